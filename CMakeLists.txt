@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.21)
+project(poolfold VERSION 0.1.0 LANGUAGES CXX)
+
+option(POOLFOLD_TESTS "Build the C++ tests" OFF)
+option(POOLFOLD_WERROR "Treat compiler warnings as errors" OFF)
+set(POOLFOLD_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+if(POOLFOLD_SANITIZE)
+  add_compile_options(-fsanitize=${POOLFOLD_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${POOLFOLD_SANITIZE})
+endif()
+
+# Gives one of the project's own targets its warnings and the internal headers.
+function(poolfold_target target)
+  target_include_directories(${target} PRIVATE "${poolfold_SOURCE_DIR}/include"
+                                               "${poolfold_SOURCE_DIR}/src")
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow
+                                           $<$<BOOL:${POOLFOLD_WERROR}>:-Werror>)
+endfunction()
+
+add_subdirectory(src)
+
+if(POOLFOLD_TESTS)
+  enable_testing()
+endif()

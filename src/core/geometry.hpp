@@ -1,0 +1,94 @@
+// A window resolved against a shape. Kernels trust it: no index that it yields overflows.
+#pragma once
+
+#include <array>
+
+#include "core/integer.hpp"
+#include "poolfold/view.hpp"
+
+namespace poolfold {
+
+// One spatial axis. Tap t of window o lies at `start(o) + t * dilation`; it is real if that is in
+// [0, extent), and padding otherwise.
+struct Axis {
+  int64_t extent = 1;
+  int64_t kernel = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t before = 0;
+  int64_t windows = 1;
+
+  int64_t span() const { return dilation * (kernel - 1) + 1; }
+  int64_t start(int64_t window) const { return window * stride - before; }
+
+  Range real_taps(int64_t window) const {
+    const int64_t first = start(window);
+    if (dilation == 1) return Range{-first, extent - first}.within(kernel);
+    return Range{ceil_div(-first, dilation), ceil_div(extent - first, dilation)}.within(kernel);
+  }
+
+  // The windows in which this tap is real.
+  Range real_windows(int64_t tap) const {
+    const int64_t first = tap * dilation - before;
+    return Range{ceil_div(-first, stride), ceil_div(extent - first, stride)}.within(windows);
+  }
+
+  // The windows whose span reaches into these elements.
+  Range windows_over(Range elements) const {
+    return Range{ceil_div(elements.begin + before - (span() - 1), stride),
+                 ceil_div(elements.end + before, stride)}
+        .within(windows);
+  }
+
+  // The real elements that these windows span.
+  Range elements_under(Range some) const {
+    if (some.empty()) return {};
+    const int64_t end = checked_add(start(some.end - 1), span()).value_or(extent);
+    return Range{start(some.begin), end}.within(extent);
+  }
+};
+
+// Depth, height and width. With fewer spatial axes, the leading ones have an extent of 1.
+using Axes = std::array<Axis, 3>;
+
+// Every layout is one view, [outer, D, H, W, inner].
+struct Geometry {
+  int64_t batch = 1;
+  int64_t channels = 1;
+  bool channels_last = false;
+  size_t rank = 3;  // spatial axes in the caller's shapes
+  Axes axes{};
+
+  int64_t outer() const { return channels_last ? batch : batch * channels; }
+  int64_t inner() const { return channels_last ? channels : 1; }
+
+  // Counts for one channel of one batch entry. `taps` saturates, as pooling allows any kernel.
+  int64_t pixels() const { return axes[0].extent * axes[1].extent * axes[2].extent; }
+  int64_t windows() const { return axes[0].windows * axes[1].windows * axes[2].windows; }
+  int64_t taps() const {
+    return checked_mul(checked_mul(axes[0].kernel, axes[1].kernel), axes[2].kernel)
+        .value_or(kInt64Max);
+  }
+
+  Shape image_shape() const { return shape_from(&Axis::extent); }
+  Shape pooled_shape() const { return shape_from(&Axis::windows); }
+  Shape columns_shape() const { return {batch, channels * taps(), windows()}; }
+
+  // The narrowest type that numbers all taps and has its largest value left over for "none".
+  DType argmax_dtype() const {
+    const int64_t count = taps();
+    if (count <= 0xff) return DType::uint8;
+    if (count <= 0xffff) return DType::uint16;
+    return count <= 0xffffffff ? DType::uint32 : DType::uint64;
+  }
+
+ private:
+  Shape shape_from(int64_t Axis::*size) const {
+    Shape shape(rank + 2, channels);
+    shape[0] = batch;
+    for (size_t i = 0; i < rank; ++i) shape[i + (channels_last ? 1 : 2)] = axes[3 - rank + i].*size;
+    return shape;
+  }
+};
+
+}  // namespace poolfold

@@ -1,0 +1,62 @@
+#include "core/operands.hpp"
+
+#include <string>
+
+#include "core/strided.hpp"
+
+namespace poolfold {
+namespace {
+
+// Beyond any address space, and leaves the overlap search room to add.
+constexpr int64_t kMaxBytes = int64_t{1} << 60;
+
+void check_view(const Checks& checks, const Operand& operand) {
+  const ConstView& view = operand.view;
+  checks.shape(operand.name, view.shape);
+  if (!view.strides.empty() && view.strides.size() != view.shape.size()) {
+    checks.refuse(std::string("the stride list of ") + operand.name, text(view.strides),
+                  "none, or one for each axis of " + text(view.shape));
+  }
+  const int64_t elements = element_count(view.shape);
+  if (elements == 0) return;
+  if (view.data == nullptr) {
+    checks.refuse(std::string("the data of ") + operand.name, "null", "a pointer to its elements");
+  }
+  Checked reach = view.strides.empty() ? elements : 1;
+  for (size_t i = 0; i < view.strides.size(); ++i) {
+    const int64_t steps = view.strides[i] < 0 ? 1 - view.shape[i] : view.shape[i] - 1;
+    reach = checked_add(reach, checked_mul(view.strides[i], steps));
+  }
+  if (checked_mul(reach, size_of(view.dtype)).value_or(kInt64Max) > kMaxBytes) {
+    checks.refuse(operand.name, "a view of " + text(view.shape) + " by " + text(strides_of(view)),
+                  "a view that fits the address space");
+  }
+}
+
+}  // namespace
+
+void check_memory(const Checks& checks, std::initializer_list<Operand> inputs,
+                  std::initializer_list<Operand> outputs) {
+  for (const Operand& input : inputs) check_view(checks, input);
+  for (const Operand& output : outputs) {
+    check_view(checks, output);
+    if (overlaps_itself(output.view)) {
+      checks.refuse(output.name, "a view that overlaps itself", "a place for each element");
+    }
+    const auto check_apart = [&](const Operand& other) {
+      if (!overlap(output.view, other.view)) return;
+      checks.refuse(output.name, std::string("a view that overlaps ") + other.name,
+                    "memory of its own");
+    };
+    for (const Operand& input : inputs) check_apart(input);
+    for (const Operand* other = outputs.begin(); other != &output; ++other) check_apart(*other);
+  }
+}
+
+void check_output(const Checks& checks, const char* name, const View& output, DType dtype,
+                  const Shape& shape) {
+  checks.same_dtype(name, output.dtype, dtype, "that of the result");
+  checks.same_shape(name, output.shape, shape, "that of the result");
+}
+
+}  // namespace poolfold

@@ -1,0 +1,25 @@
+// From a caller's shapes and window to a Geometry: the one place that counts windows.
+//
+// Extents may be kUnknownExtent, and the window counts that depend on them then are too.
+#pragma once
+
+#include "core/checks.hpp"
+#include "core/geometry.hpp"
+#include "poolfold/window.hpp"
+
+namespace poolfold {
+
+// `argument` names the image in messages.
+Geometry resolve_pooling(const Checks& checks, const char* argument, const Shape& image,
+                         const Window& window);
+
+Geometry resolve_unfold(const Checks& checks, const Shape& image, const Window& window);
+
+// `argument` names the columns in messages.
+Geometry resolve_fold(const Checks& checks, const char* argument, const Shape& columns,
+                      const PerAxis<int64_t>& output_size, const Window& window);
+
+// The count under ceil_mode before a last window that starts past the input is dropped.
+int64_t windows_rounded_up(const Axis& axis, int64_t after);
+
+}  // namespace poolfold

@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.21)
 project(poolfold VERSION 0.1.0 LANGUAGES CXX)
 
 option(POOLFOLD_TESTS "Build the C++ tests" OFF)
+option(POOLFOLD_ASCEND_MODEL "Build the Ascend kernels on their CPU model" OFF)
+option(POOLFOLD_ASCEND_PACKAGE "Build the custom-operator package; needs CANN" OFF)
 option(POOLFOLD_WERROR "Treat compiler warnings as errors" OFF)
 set(POOLFOLD_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -29,8 +31,23 @@ function(poolfold_target target)
                                            $<$<BOOL:${POOLFOLD_WERROR}>:-Werror>)
 endfunction()
 
-add_subdirectory(src)
-
 if(POOLFOLD_TESTS)
   enable_testing()
+  find_package(GTest REQUIRED)
+  include(GoogleTest)
+endif()
+
+add_subdirectory(src)
+
+if(POOLFOLD_ASCEND_MODEL)
+  add_subdirectory(ascend)
+endif()
+if(POOLFOLD_ASCEND_PACKAGE)
+  add_subdirectory(ascend/package)
+endif()
+
+if(POOLFOLD_TESTS)
+  if(POOLFOLD_ASCEND_MODEL)
+    add_subdirectory(tests/ascend)
+  endif()
 endif()

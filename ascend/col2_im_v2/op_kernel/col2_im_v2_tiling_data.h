@@ -3,6 +3,9 @@
 
 #include <cstdint>
 
+// The one tiling key.
+#define COL2_IM_V2_TPL_MODE_DEFAULT 0
+
 struct Col2ImV2TilingData {
   uint32_t totalLength;  // n * c * outH * outW
   uint32_t outH;

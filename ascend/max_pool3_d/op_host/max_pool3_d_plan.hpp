@@ -11,4 +11,7 @@ namespace poolfold::ascend {
 Launch<MaxPool3DTilingData> plan_max_pool_3d(const Shape& x, DType dtype,
                                              const ops::MaxPool3DAttrs& attrs, const Chip& chip);
 
+// How much of the unified buffer the kernel claims.
+std::int64_t buffer_bytes(const MaxPool3DTilingData& data);
+
 }  // namespace poolfold::ascend

@@ -12,6 +12,9 @@
 constexpr int64_t kMaxPoolV3GradNchw = 0;
 constexpr int64_t kMaxPoolV3GradNhwc = 1;
 
+// The deterministic path keeps one of these for each window. There are at most 255 * 255 taps.
+using MaxPoolV3GradTap = uint16_t;
+
 struct MaxPoolV3GradTilingData {
   int64_t totalOutputPos;  // windows: N * C * Ho * Wo
   int64_t totalInputElements;

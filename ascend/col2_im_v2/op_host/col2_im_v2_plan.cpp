@@ -1,0 +1,41 @@
+#include "col2_im_v2/op_host/col2_im_v2_plan.hpp"
+
+#include <algorithm>
+
+#include "common/plan_checks.hpp"
+#include "common/simt_launch.hpp"
+#include "ops/resolve.hpp"
+
+namespace poolfold::ascend {
+
+Launch<Col2ImV2TilingData> plan_col2im_v2(const Shape& x, DType dtype,
+                                          const ops::Col2ImV2Attrs& attrs, const Chip& chip) {
+  ops::col2im_v2_dtype(dtype);
+  ops::kCol2ImV2.shape("x", x);
+  const Geometry geometry = ops::resolve_col2im_v2(x, attrs);
+  check_chip(ops::kCol2ImV2, chip, kAscend950);
+  const Axis& height = geometry.axes[1];
+  const Axis& width = geometry.axes[2];
+  const int64_t pixels = geometry.outer() * geometry.pixels();
+
+  auto launch = simt_launch<Col2ImV2TilingData>(pixels, chip);
+  launch.key = COL2_IM_V2_TPL_MODE_DEFAULT;
+  Col2ImV2TilingData& data = launch.data;
+  data.totalLength = pixels;
+  data.outH = height.extent;
+  data.outW = width.extent;
+  data.colH = height.windows;
+  data.colW = width.windows;
+  data.kernelH = height.kernel;
+  data.kernelW = width.kernel;
+  data.dilationH = height.dilation;
+  data.dilationW = width.dilation;
+  data.padH = height.before;
+  data.padW = width.before;
+  // Padded coordinates are below INT32_MAX, so all strides from there up act alike.
+  data.strideH = std::min(height.stride, kInt32Max);
+  data.strideW = std::min(width.stride, kInt32Max);
+  return launch;
+}
+
+}  // namespace poolfold::ascend

@@ -1,0 +1,23 @@
+// What tiling needs beyond an operator's own checks.
+#pragma once
+
+#include "common/launch.hpp"
+#include "core/checks.hpp"
+
+namespace poolfold::ascend {
+
+// `chip` is a part of the family that the operator's kernel is written for.
+inline void check_chip(const Checks& checks, const Chip& chip, const Chip& family) {
+  constexpr int64_t kMinUbBytes = 4 << 10;
+  constexpr int64_t kMaxUbBytes = 256 << 10;
+  checks.word_in("the chip", chip.name, {family.name});
+  if (chip.cores < 1 || chip.cores > kMaxBlocks) {
+    checks.refuse("the chip's core count", text(chip.cores), "1 to " + text(kMaxBlocks));
+  }
+  if (chip.ub_bytes < kMinUbBytes || chip.ub_bytes > kMaxUbBytes) {
+    checks.refuse("the chip's unified buffer", text(chip.ub_bytes) + " bytes",
+                  text(kMinUbBytes) + " to " + text(kMaxUbBytes));
+  }
+}
+
+}  // namespace poolfold::ascend

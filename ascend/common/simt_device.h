@@ -1,0 +1,48 @@
+// Ascend 950 as a back end of src/simt, and what its kernels share.
+#pragma once
+
+#include "kernel_operator.h"
+#include "simt_api/asc_fp16.h"
+#include "simt_api/asc_simt.h"
+
+#ifndef POOLFOLD_SIMT_CALLEE
+#define POOLFOLD_SIMT_CALLEE __simt_callee__ inline
+#endif
+
+namespace poolfold::kernels {
+
+// A pointer to global memory. It has a name so that the CPU model can put a class in its place,
+// which sees every load and store.
+#ifdef POOLFOLD_MODEL_POINTER
+template <class T>
+using GmPtr = POOLFOLD_MODEL_POINTER<T>;
+#else
+template <class T>
+using GmPtr = __gm__ T*;
+#endif
+
+struct Ascend950 {
+  static POOLFOLD_SIMT_CALLEE uint32_t divide(uint32_t dividend, uint32_t magic, uint32_t shift) {
+    return AscendC::Simt::UintDiv<uint32_t>(dividend, magic, shift);
+  }
+  static POOLFOLD_SIMT_CALLEE float widen(float value) { return value; }
+  static POOLFOLD_SIMT_CALLEE float widen(half value) { return __half2float(value); }
+};
+
+template <class T>
+POOLFOLD_SIMT_CALLEE T Narrow(float value) {
+  if constexpr (sizeof(T) == sizeof(half)) {
+    return __float2half(value);
+  } else {
+    return value;
+  }
+}
+
+// A grid-stride loop runs from GridIndex() in steps of GridSize().
+POOLFOLD_SIMT_CALLEE int64_t GridIndex() {
+  return static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x;
+}
+
+POOLFOLD_SIMT_CALLEE int64_t GridSize() { return static_cast<int64_t>(gridDim.x) * blockDim.x; }
+
+}  // namespace poolfold::kernels

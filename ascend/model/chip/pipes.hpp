@@ -1,0 +1,68 @@
+// The order between the four pipes of a core.
+//
+// The model runs instructions in program order, which the hardware does not promise. So each pipe
+// keeps a vector clock of what it has really waited for, and every conflict is held against it.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "core/integer.hpp"
+
+namespace poolfold::ascend::model {
+
+enum Pipe : std::uint8_t { kScalar, kCopyIn, kVector, kCopyOut, kPipeCount };
+
+// For each pipe, the tick up to which its instructions are known to be complete.
+using Clock = std::array<int64_t, kPipeCount>;
+
+struct Instruction {
+  const char* name = nullptr;
+  Pipe pipe = kScalar;
+  int64_t tick = 0;  // unique in a core; 0 for no instruction
+};
+
+class Pipes {
+ public:
+  Instruction issue(const char* name, Pipe pipe) { return {name, pipe, ++tick_}; }
+
+  bool ordered(const Instruction& earlier, const Instruction& later) const {
+    return earlier.tick <= clocks_[later.pipe][earlier.pipe] || earlier.tick == later.tick ||
+           (earlier.pipe == kScalar && later.pipe == kScalar);
+  }
+
+  // The two touch the same bytes, and one of them writes.
+  void require_order(const Instruction& earlier, const Instruction& later) const {
+    if (!ordered(earlier, later)) fail_unordered(earlier, later);
+  }
+
+  // What a pipe that waits for `pipe` at this point will know.
+  Clock signal(Pipe pipe) const;
+  void wait(Pipe pipe, const Clock& signal);
+
+  void barrier(Pipe pipe) { clocks_[pipe][pipe] = tick_; }
+  void drain();
+
+  int32_t fetch_flag(Pipe from, Pipe to);
+  void set_flag(Pipe from, Pipe to, int32_t id);
+  void wait_flag(Pipe from, Pipe to, int32_t id);
+
+  void check_exit() const;
+
+ private:
+  struct Flag {
+    bool fetched = false;
+    std::optional<Clock> signal;
+  };
+
+  [[noreturn]] static void fail_unordered(const Instruction& earlier, const Instruction& later);
+  Flag& flag(Pipe from, Pipe to, int32_t id);
+
+  int64_t tick_ = 0;
+  std::array<Clock, kPipeCount> clocks_{};
+
+  // FetchEventID reserves nothing, so only the first flag of each pair of pipes is ever given out.
+  std::array<Flag, kPipeCount * size_t{kPipeCount}> flags_{};
+};
+
+}  // namespace poolfold::ascend::model

@@ -1,0 +1,79 @@
+#include "model/chip/simt.hpp"
+
+#include "model/chip/device.hpp"
+#include "simt/fast_division.hpp"
+
+namespace poolfold::ascend::model {
+namespace {
+
+constexpr int64_t kMaxThreads = 2048;
+
+void touch_as_thread(Access access, const GmPointer& at, int64_t bytes) {
+  Core& core = thread_core("a pointer to global memory");
+  Thread& thread = *core.thread;
+  if (thread.actor == 0) thread.actor = core.memory.add_actor(core, thread.function);
+  core.memory.touch_through_cache(core, thread.actor, access, at, bytes);
+  if (access != Access::write) core.counts.bytes_read += bytes;
+  if (access != Access::read) core.counts.bytes_written += bytes;
+}
+
+void check_division_operand(const char* what, int64_t value, int64_t least) {
+  check_range(Rule::fast_division, what, value, least, simt::kMaxDivisionOperand);
+}
+
+}  // namespace
+
+void run_threads(std::uint64_t count, const std::function<void()>& body) {
+  Core& core = scalar_core("asc_vf_call");
+  Device& device = core.device;
+  if (device.chip().name != kAscend950.name) fail(Rule::simt_context, "this chip has no SIMT");
+  check_range(Rule::simt_context, "the number of threads", count, 1, kMaxThreads);
+  check_range(Rule::simt_buffer, "the size of a SIMT kernel's buffers", core.ub.used(), 0,
+              device.launch().dynamic_ub_bytes);
+  const Instruction function = core.pipes.issue("a vector function", kVector);
+  for (const std::uint32_t index : device.order(count)) {
+    core.thread = Thread{index, static_cast<std::uint32_t>(count), function};
+    body();
+  }
+  core.thread.reset();
+}
+
+const void* thread_load(const GmPointer& at, int64_t bytes) {
+  touch_as_thread(Access::read, at, bytes);
+  return at.region->data + at.offset;
+}
+
+void* thread_store(Access access, const GmPointer& at, int64_t bytes) {
+  touch_as_thread(access, at, bytes);
+  return &at.region->storage[at.offset];
+}
+
+void invalidate_cache(const GmPointer& anywhere) {
+  Core& core = thread_core("asc_dcci_entire");
+  check_range(Rule::gm_bounds, "the offset given to asc_dcci_entire", anywhere.offset, 0,
+              anywhere.region->size - 1);
+  core.cached_lines.clear();
+}
+
+void find_divisor_constants(std::uint32_t& magic, std::uint32_t& shift, std::uint32_t divisor) {
+  scalar_core("GetUintDivMagicAndShift");
+  check_division_operand("a divisor", divisor, 1);
+  magic = simt::division_magic(divisor);
+  shift = simt::division_shift(divisor);
+}
+
+std::uint32_t fast_divide(std::uint32_t dividend, std::uint32_t magic, std::uint32_t shift) {
+  thread_core("UintDiv");
+  check_division_operand("a dividend", dividend, 0);
+  check_range(Rule::fast_division, "a shift", shift, 0, 31);
+  // 2^32 + magic - 1 is floor(2^(32 + shift) / divisor), which gives the divisor back.
+  const auto divisor = static_cast<std::uint32_t>((std::uint64_t{1} << (32 + shift)) /
+                                                  (UINT32_MAX + std::uint64_t{magic}));
+  if (divisor == 0 || simt::division_shift(divisor) != shift ||
+      simt::division_magic(divisor) != magic) {
+    fail(Rule::fast_division, "no divisor has magic %u and shift %u", magic, shift);
+  }
+  return simt::divide(dividend, magic, shift);
+}
+
+}  // namespace poolfold::ascend::model

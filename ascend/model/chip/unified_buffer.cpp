@@ -1,0 +1,125 @@
+#include "model/chip/unified_buffer.hpp"
+
+#include <algorithm>
+#include <cinttypes>
+
+#include "model/violation.hpp"
+
+namespace poolfold::ascend::model {
+
+void check_held(const char* call, const UbPointer& at) {
+  if (at.buffer == nullptr) fail(Rule::ub_bounds, "%s uses a tensor with no buffer", call);
+  if (at.lease != at.buffer->lease) fail(Rule::ub_bounds, "%s uses a freed tensor", call);
+}
+
+void check_operand(const char* call, const UbPointer& at) {
+  check_held(call, at);
+  if (at.offset % kBlockBytes != 0) {
+    fail(Rule::ub_alignment, "an operand of %s starts at byte %" PRId64, call, at.offset);
+  }
+}
+
+void touch(const Pipes& pipes, const Instruction& now, Access access, const UbPointer& at,
+           int64_t bytes) {
+  const auto size = static_cast<int64_t>(at.buffer->bytes.size());
+  if (at.offset < 0 || at.offset + bytes > size) {
+    fail(Rule::ub_bounds, "%s reaches bytes %" PRId64 " to %" PRId64 " of a buffer of %" PRId64,
+         now.name, at.offset, at.offset + bytes, size);
+  }
+  for (int64_t i = at.offset / kBlockBytes; i * kBlockBytes < at.offset + bytes; ++i) {
+    Buffer::Block& block = at.buffer->blocks[i];
+    pipes.require_order(block.writer, now);
+    if (access == Access::read) {
+      block.readers[now.pipe] = now;
+    } else {
+      for (const Instruction& reader : block.readers) pipes.require_order(reader, now);
+      block.writer = now;
+    }
+  }
+}
+
+Queue::Queue(Position position, int64_t depth, const std::vector<Buffer*>& buffers)
+    : producer_(position == Position::VECIN ? kCopyIn : kVector),
+      consumer_(position == Position::VECIN ? kVector : kCopyOut),
+      depth_(depth) {
+  for (Buffer* buffer : buffers) free_.push_back({buffer, {}});
+}
+
+UbPointer Queue::take(Pipes& pipes, Pipe taker, std::deque<Handover>& line) {
+  const Handover next = line.front();
+  line.pop_front();
+  pipes.wait(taker, next.signal);
+  held_.push_back(next.buffer);
+  return {next.buffer, next.buffer->lease, 0};
+}
+
+Buffer* Queue::give_up(const char* call, const UbPointer& tensor) {
+  const auto found = std::find(held_.begin(), held_.end(), tensor.buffer);
+  if (found == held_.end() || tensor.lease != (*found)->lease) {
+    fail(Rule::queue_discipline, "%s of a tensor that is not on loan from this queue", call);
+  }
+  held_.erase(found);
+  return tensor.buffer;
+}
+
+UbPointer Queue::allocate(Pipes& pipes) {
+  if (free_.empty()) fail(Rule::queue_discipline, "AllocTensor with no free buffer");
+  const UbPointer tensor = take(pipes, producer_, free_);
+  std::fill(tensor.buffer->known.begin(), tensor.buffer->known.end(), 0);
+  return tensor;
+}
+
+void Queue::enqueue(const Pipes& pipes, const UbPointer& tensor) {
+  if (queued_.size() >= depth_) fail(Rule::queue_discipline, "EnQue beyond depth %zu", depth_);
+  queued_.push_back({give_up("EnQue", tensor), pipes.signal(producer_)});
+}
+
+UbPointer Queue::dequeue(Pipes& pipes) {
+  if (queued_.empty()) fail(Rule::queue_discipline, "DeQue from an empty queue");
+  return take(pipes, consumer_, queued_);
+}
+
+void Queue::free(const Pipes& pipes, const UbPointer& tensor) {
+  Buffer* buffer = give_up("FreeTensor", tensor);
+  ++buffer->lease;
+  free_.push_back({buffer, pipes.signal(consumer_)});
+}
+
+void Queue::check_exit() const {
+  if (!held_.empty() || !queued_.empty()) {
+    fail(Rule::queue_discipline, "a tensor is not freed at the kernel's end");
+  }
+}
+
+Buffer* UnifiedBuffer::add_buffer(Position position, int64_t bytes) {
+  check_range(Rule::ub_capacity, "the length of a buffer", bytes, 1, capacity_);
+  const int64_t size = round_up(bytes, kBlockBytes);
+  used_ += size;
+  check_range(Rule::ub_capacity, "the size of all buffers", used_, 0, capacity_);
+  check_range(Rule::ub_capacity, "the number of buffers", buffers_.size() + 1, 1, 64);
+
+  Buffer& buffer = buffers_.emplace_back();
+  buffer.position = position;
+  if (keeps_data_) {
+    buffer.bytes.resize(size);
+    buffer.known.resize(size);
+    buffer.blocks.resize(size / kBlockBytes);
+  }
+  return &buffer;
+}
+
+Queue* UnifiedBuffer::add_queue(Position position, int64_t depth, int64_t buffers, int64_t bytes) {
+  const int64_t others = std::count_if(buffers_.begin(), buffers_.end(),
+                                       [&](const Buffer& b) { return b.position == position; });
+  check_range(Rule::ub_capacity, "the number of buffers at one queue position", others + buffers,
+              others + 1, 8);
+  std::vector<Buffer*> own(buffers);
+  for (Buffer*& buffer : own) buffer = add_buffer(position, bytes);
+  return &queues_.emplace_back(position, depth, own);
+}
+
+void UnifiedBuffer::check_exit() const {
+  for (const Queue& queue : queues_) queue.check_exit();
+}
+
+}  // namespace poolfold::ascend::model

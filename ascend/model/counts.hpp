@@ -1,0 +1,29 @@
+// What a kernel did on the model. These are counts of work, and say nothing of time.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace poolfold::ascend::model {
+
+struct CoreCounts {
+  std::int64_t bytes_read = 0;  // of global memory, as asked for: no cache is modelled
+  std::int64_t bytes_written = 0;
+  std::int64_t vector_repeats = 0;  // each has room for 256 bytes of lanes
+  std::int64_t vector_bytes = 0;    // of the lanes that were switched on
+  std::int64_t scalar_accesses = 0;
+  std::int64_t buffer_bytes = 0;
+
+  std::int64_t bytes_moved() const { return bytes_read + bytes_written; }
+};
+
+// One entry for each block of the launch.
+using Counts = std::vector<CoreCounts>;
+
+inline std::int64_t total(const Counts& counts, std::int64_t CoreCounts::*count) {
+  std::int64_t sum = 0;
+  for (const CoreCounts& core : counts) sum += core.*count;
+  return sum;
+}
+
+}  // namespace poolfold::ascend::model

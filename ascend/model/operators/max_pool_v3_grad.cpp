@@ -1,0 +1,49 @@
+// MaxPoolV3Grad's device source, compiled once for each type as CANN compiles it.
+#include "core/operands.hpp"
+#include "max_pool_v3_grad/op_host/max_pool_v3_grad_plan.hpp"
+#include "max_pool_v3_grad/op_kernel/arch35/max_pool_v3_grad_simt.h"
+#include "max_pool_v3_grad/op_kernel/max_pool_v3_grad_tiling_key.h"
+#include "model/model.hpp"
+#include "ops/resolve.hpp"
+
+// NOLINTBEGIN(readability-duplicate-include)
+namespace f32 {
+#define DTYPE_ORIG_INPUT float
+#include "max_pool_v3_grad/op_kernel/max_pool_v3_grad.cpp"
+#undef DTYPE_ORIG_INPUT
+}  // namespace f32
+
+namespace f16 {
+#define DTYPE_ORIG_INPUT half
+#include "max_pool_v3_grad/op_kernel/max_pool_v3_grad.cpp"
+#undef DTYPE_ORIG_INPUT
+}  // namespace f16
+
+// NOLINTEND(readability-duplicate-include)
+
+namespace poolfold::ascend::model {
+
+Counts max_pool_v3_grad(const ConstView& orig_input, const ConstView& orig_output,
+                        const ConstView& grad, const ops::MaxPoolV3GradAttrs& attrs,
+                        const View& out, const Options& options) {
+  const Chip chip = options.chip.value_or(kAscend950);
+  const DType dtype = ops::max_pool_v3_grad_dtype(orig_input.dtype, orig_output.dtype, grad.dtype);
+  const auto launch = plan_max_pool_v3_grad(orig_input.shape, orig_output.shape, grad.shape, dtype,
+                                            attrs, chip, options.deterministic);
+  check_output(ops::kMaxPoolV3Grad, "out", out, dtype, orig_input.shape);
+  check_memory(ops::kMaxPoolV3Grad,
+               {{"orig_input", orig_input}, {"orig_output", orig_output}, {"grad", grad}},
+               {{"out", out}});
+
+  Device device(chip, options.seed);
+  Address x = device.input("orig_input", orig_input), y = device.input("orig_output", orig_output);
+  Address dy = device.input("grad", grad), dx = device.output("out_grad", out);
+  return run_compiled(DeclaredKeys{}, CompiledKeys{}, device, launch,
+                      [&](auto mode, Address workspace, Address tiling) {
+                        const auto entry = dtype == DType::float32 ? f32::max_pool_v3_grad<mode>
+                                                                   : f16::max_pool_v3_grad<mode>;
+                        entry(x, y, dy, dx, workspace, tiling);
+                      });
+}
+
+}  // namespace poolfold::ascend::model

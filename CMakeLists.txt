@@ -46,6 +46,10 @@ if(POOLFOLD_ASCEND_PACKAGE)
   add_subdirectory(ascend/package)
 endif()
 
+if(SKBUILD)
+  add_subdirectory(python)
+endif()
+
 if(POOLFOLD_TESTS)
   if(POOLFOLD_ASCEND_MODEL)
     add_subdirectory(tests/ascend)

@@ -30,6 +30,14 @@ MaxPool3DProblem resolve_max_pool_3d(const Shape& x, const MaxPool3DAttrs& attrs
 
 Geometry resolve_col2im_v2(const Shape& x, const Col2ImV2Attrs& attrs);
 
+// The same for a whole call, with the checks of its types, its output and its memory.
+Geometry check_max_pool_v3_grad(const ConstView& orig_input, const ConstView& orig_output,
+                                const ConstView& grad, const MaxPoolV3GradAttrs& attrs,
+                                const View& out);
+MaxPool3DProblem check_max_pool_3d(const ConstView& x, const MaxPool3DAttrs& attrs,
+                                   const View& out);
+Geometry check_col2im_v2(const ConstView& x, const Col2ImV2Attrs& attrs, const View& out);
+
 // Whether a 5-D `data_format` is NDHWC rather than NCDHW.
 bool is_channels_last(const Checks& checks, const std::string& data_format);
 

@@ -1,0 +1,14 @@
+# Installs the C++ library for find_package(poolfold).
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(_poolfold_package "${CMAKE_INSTALL_LIBDIR}/cmake/poolfold")
+set_target_properties(poolfold PROPERTIES VERSION ${poolfold_VERSION}
+                      SOVERSION ${poolfold_VERSION_MAJOR}.${poolfold_VERSION_MINOR})
+install(TARGETS poolfold EXPORT poolfoldTargets INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(DIRECTORY "${poolfold_SOURCE_DIR}/include/poolfold" TYPE INCLUDE)
+install(EXPORT poolfoldTargets NAMESPACE poolfold:: DESTINATION "${_poolfold_package}")
+write_basic_package_version_file("${poolfold_BINARY_DIR}/poolfoldConfigVersion.cmake"
+                                 COMPATIBILITY AnyNewerVersion)
+install(FILES "${poolfold_SOURCE_DIR}/cmake/poolfoldConfig.cmake"
+              "${poolfold_BINARY_DIR}/poolfoldConfigVersion.cmake" DESTINATION "${_poolfold_package}")

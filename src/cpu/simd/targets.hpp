@@ -1,0 +1,47 @@
+// Configures Highway: headers only, and one target for each Isa. Include it before any of
+// Highway's own headers.
+#pragma once
+
+#define HWY_HEADER_ONLY
+#define HWY_IS_DEBUG_BUILD 0  // debug checks would need the library
+
+// The portable fallback is Highway's one-lane target on every compiler, and is always built.
+#define HWY_BROKEN_EMU128 1
+#define HWY_COMPILE_ALL_ATTAINABLE
+
+// NEON without the AES extension, which not every core has, is a target of its own since 1.0.4.
+#define POOLFOLD_NEON_TARGET (HWY_NEON_WITHOUT_AES ? HWY_NEON_WITHOUT_AES : HWY_NEON)
+
+// Each further target would add a third to the build, for instructions that no kernel needs.
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | POOLFOLD_NEON_TARGET | HWY_SCALAR))
+
+#include <hwy/detect_targets.h>
+
+#ifndef HWY_NEON_WITHOUT_AES
+#define HWY_NEON_WITHOUT_AES 0
+#endif
+
+#include "cpu/runtime/isa.hpp"
+
+#if !(HWY_TARGETS & POOLFOLD_NEON_TARGET)
+#define POOLFOLD_CHOOSE_NEON(function) nullptr
+#elif HWY_NEON_WITHOUT_AES
+#define POOLFOLD_CHOOSE_NEON(function) &N_NEON_WITHOUT_AES::function
+#else
+#define POOLFOLD_CHOOSE_NEON(function) &N_NEON::function
+#endif
+
+// The version of `function` that was compiled for `isa`.
+#define POOLFOLD_DISPATCH(isa, function)                                                          \
+  ::poolfold::cpu::choose<decltype(&N_SCALAR::function)>(                                         \
+      isa, {HWY_CHOOSE_AVX3(function), HWY_CHOOSE_AVX2(function), POOLFOLD_CHOOSE_NEON(function), \
+            &N_SCALAR::function})
+
+namespace poolfold::cpu {
+
+template <class Function>
+Function choose(Isa isa, const Function (&in_enum_order)[4]) {
+  return in_enum_order[static_cast<int>(isa)];
+}
+
+}  // namespace poolfold::cpu

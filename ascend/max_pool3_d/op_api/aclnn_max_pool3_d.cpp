@@ -4,7 +4,6 @@
 #include "aclnn_kernels/contiguous.h"
 #include "common/aclnn_status.hpp"
 #include "common/aclnn_tensor.hpp"
-#include "core/operands.hpp"
 #include "opdev/make_op_executor.h"
 #include "opdev/op_dfx.h"
 #include "opdev/op_executor.h"
@@ -52,11 +51,8 @@ void check_call(const aclTensor& x, ops::MaxPool3DAttrs attrs, const aclTensor& 
   const View output = view_from(kChecks, "out", out);
   check_format("x", x);
   check_format("out", out);
-  const DType dtype = ops::max_pool_3d_dtype(input.dtype);
   if (is_ndc1hwc0(kernel_format(out))) attrs.out_format = "NDC1HWC0";
-  const Shape shape = ops::resolve_max_pool_3d(input.shape, attrs).output_shape();
-  check_output(kChecks, "out", output, dtype, shape);
-  check_memory(kChecks, {{"x", input}}, {{"out", output}});
+  ops::check_max_pool_3d(input, attrs, output);
 }
 
 // A dense tensor under another format's name. No data moves.

@@ -1,0 +1,38 @@
+# aclnnMaxPool3D and the acl calls around it, for a machine with no NPU.
+set(ascend "${poolfold_SOURCE_DIR}/ascend")
+
+# Makes each of CANN's include paths in ARGN, under `folder`, lead to one header of ours.
+function(poolfold_stand_in folder header)
+  foreach(path IN LISTS ARGN)
+    file(CONFIGURE OUTPUT "${folder}/${path}" CONTENT "#include \"${header}\"\n")
+  endforeach()
+endfunction()
+
+set(values "${CMAKE_CURRENT_BINARY_DIR}/ge_values")
+poolfold_stand_in("${values}" host/ge_values.hpp
+  exe_graph/runtime/runtime_attrs.h exe_graph/runtime/shape.h graph/types.h)
+add_library(poolfold_ge_values INTERFACE)
+target_include_directories(poolfold_ge_values INTERFACE "${values}" "${ascend}")
+
+set(opdev "${CMAKE_CURRENT_BINARY_DIR}/opdev")
+poolfold_stand_in("${opdev}" host/opdev.hpp
+  aclnn_kernels/contiguous.h opdev/common_types.h opdev/make_op_executor.h opdev/op_dfx.h
+  opdev/op_executor.h opdev/op_log.h)
+
+add_library(poolfold_acl SHARED
+  arguments.cpp executor.cpp recent_error.cpp runtime.cpp steps.cpp
+  "${ascend}/max_pool3_d/op_api/aclnn_max_pool3_d.cpp")
+add_library(poolfold::acl ALIAS poolfold_acl)
+poolfold_target(poolfold_acl)
+target_include_directories(poolfold_acl PUBLIC include "${ascend}/max_pool3_d/op_api"
+                                        PRIVATE "${opdev}")
+target_link_libraries(poolfold_acl PRIVATE poolfold_ascend_model poolfold_ge_values)
+# Only the acl calls are exported, so a client may link its own copy of poolfold.
+target_link_options(poolfold_acl PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+
+add_executable(aclnn_max_pool3_d_example "${ascend}/max_pool3_d/examples/test_aclnn_max_pool3_d.cpp")
+poolfold_target(aclnn_max_pool3_d_example)
+target_link_libraries(aclnn_max_pool3_d_example PRIVATE poolfold::acl)
+if(POOLFOLD_TESTS)
+  add_test(NAME aclnn_max_pool3_d_example COMMAND aclnn_max_pool3_d_example)
+endif()

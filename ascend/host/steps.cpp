@@ -1,0 +1,44 @@
+// The steps that an executor can record.
+#include "core/strided.hpp"
+#include "host/opdev.hpp"
+#include "max_pool3_d/op_host/max_pool3_d_attrs.hpp"
+#include "model/model.hpp"
+#include "opdev/op_errno.h"
+
+namespace {
+
+bool is_dense(const poolfold::View& view) {
+  return poolfold::element_count(view.shape) == 0 ||
+         poolfold::same_strides(view.shape, strides_of(view), poolfold::dense_strides(view.shape));
+}
+
+const aclTensor* copy(const aclTensor* from, const aclTensor* to, aclOpExecutor* executor) {
+  executor->steps.emplace_back(
+      [source = *from, target = *to] { poolfold::copy_elements(source.view(), target.view()); });
+  return to;
+}
+
+}  // namespace
+
+const aclTensor* l0op::Contiguous(const aclTensor* x, aclOpExecutor* executor) {
+  if (is_dense(x->view())) return x;
+  return copy(x, executor->AllocTensor(x->shape, x->type, x->format), executor);
+}
+
+const aclTensor* l0op::ViewCopy(const aclTensor* from, const aclTensor* to,
+                                aclOpExecutor* executor) {
+  const poolfold::View target = to->view();
+  if (!is_dense(target)) return copy(from, to, executor);
+  *from->memory = {target.data};  // the step that makes `from` now writes in place
+  return to;
+}
+
+aclnnStatus poolfold::ascend::host::launchMaxPool3D(aclOpExecutor* executor, const aclTensor* x,
+                                                    const aclTensor* y,
+                                                    const gert::RuntimeAttrs& attrs) {
+  executor->steps.emplace_back(
+      [input = *x, output = *y, read = max_pool_3d_node::attrs_from(&attrs, y->format)] {
+        model::max_pool_3d(input.view(), read, output.view());
+      });
+  return ACLNN_SUCCESS;
+}

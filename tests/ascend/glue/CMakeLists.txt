@@ -1,0 +1,41 @@
+# The shipped CANN glue, compiled against the stand-ins in cann/.
+find_package(nlohmann_json 3.9 REQUIRED)
+
+set(ascend "${poolfold_SOURCE_DIR}/ascend")
+set(headers "${CMAKE_CURRENT_BINARY_DIR}/include")
+poolfold_stand_in("${headers}" cann/contexts.hpp
+  op_common/log/log.h register/op_impl_registry.h tiling/platform/platform_ascendc.h)
+poolfold_stand_in("${headers}" cann/declarations.hpp register/op_def_registry.h)
+poolfold_stand_in("${headers}" cann/graph.hpp
+  ge/ge_api.h graph/graph.h graph/operator_factory.h graph/operator_reg.h graph/tensor.h
+  register/register.h)
+
+file(GLOB_RECURSE glue CONFIGURE_DEPENDS
+  "${ascend}/*_def.cpp" "${ascend}/*_graph_infer.cpp" "${ascend}/*_infershape.cpp"
+  "${ascend}/*_tiling.cpp")
+list(FILTER glue INCLUDE REGEX "/op_(graph|host)/")
+
+# Objects, because an archive would drop the files that only register something.
+add_library(poolfold_glue OBJECT
+  ${glue} cann/graph.cpp cann/node.cpp cann/registry.cpp cann/session.cpp)
+poolfold_target(poolfold_glue)
+target_include_directories(poolfold_glue PUBLIC . "${headers}")
+target_link_libraries(poolfold_glue PUBLIC poolfold_ascend_model poolfold_ge_values)
+target_compile_options(poolfold_glue PUBLIC -O0)  # none of this runs for long
+
+add_executable(ascend_glue_test
+  acl_runtime_test.cpp aclnn_test.cpp callback_test.cpp declaration_test.cpp onnx_plugin_test.cpp
+  "${ascend}/col2_im_v2/framework/col2_im_v2_onnx_plugin.cpp")
+poolfold_target(ascend_glue_test)
+target_compile_definitions(ascend_glue_test PRIVATE POOLFOLD_ASCEND_DIR="${ascend}")
+target_link_libraries(ascend_glue_test PRIVATE
+  poolfold_glue poolfold::acl poolfold::poolfold nlohmann_json::nlohmann_json GTest::gtest_main)
+gtest_discover_tests(ascend_glue_test)
+
+foreach(stem col2_im_v2 max_pool_v3_grad)
+  set(example geir_${stem}_example)
+  add_executable(${example} "${ascend}/${stem}/examples/test_geir_${stem}.cpp")
+  poolfold_target(${example})
+  target_link_libraries(${example} PRIVATE poolfold_glue)
+  add_test(NAME ${example} COMMAND ${example})
+endforeach()

@@ -1,0 +1,151 @@
+#include "call.hpp"
+
+#include <chrono>
+#include <new>
+#include <stdexcept>
+#include <string>
+#include <thread>
+#include <utility>
+
+#include "core/operands.hpp"
+#include "core/strided.hpp"
+
+namespace poolfold::python {
+namespace {
+
+// poolfold._arrays, which knows every kind of array but the plain ndarray.
+nb::handle other_kinds() {
+  // The GIL guards this. A static initialiser's own lock could deadlock with it during the import.
+  static PyObject* module = nullptr;
+  if (module == nullptr) module = nb::module_::import_("poolfold._arrays").release().ptr();
+  return module;
+}
+
+void assign(const NumpyArray& to, const NumpyArray& from) {
+  if (PyObject_SetItem(to.object.ptr(), Py_Ellipsis, from.object.ptr()) != 0) {
+    throw nb::python_error();
+  }
+}
+
+}  // namespace
+
+void refuse_dtype(const Checks& checks, const std::string& argument, const std::string& given) {
+  checks.refuse_type("the type of " + argument, given,
+                     "one that poolfold knows: float32, float16, bfloat16, float64, an integer "
+                     "type or bool");
+}
+
+NumpyArray Call::open(const char* name, nb::handle value, bool for_writing) const {
+  if (is_plain_ndarray(value)) {
+    if (std::optional<NumpyArray> array = describe(value)) return std::move(*array);
+  }
+  const nb::object pair =
+      other_kinds().attr("to_numpy")(value, checks_.function(), name, for_writing);
+  const nb::object ndarray = pair[0];
+  std::optional<NumpyArray> array = describe(ndarray);
+  if (!array) refuse_dtype(checks_, name, nb::str(nb::getattr(ndarray, "dtype")).c_str());
+  if (nb::cast<bool>(pair[1])) {
+    array->dtype = DType::bfloat16;
+    if (array->direct) array->view.dtype = DType::bfloat16;
+  }
+  return std::move(*array);
+}
+
+NumpyArray Call::allocate_copy(const char* name, const NumpyArray& array) const {
+  const Shape& with_bytes = array.view.shape;
+  return allocate(checks_, (std::string("a copy of ") + name).c_str(), array.dtype,
+                  Shape(with_bytes.begin(), with_bytes.end() - 1));
+}
+
+const ConstView& Call::input(const char* name, nb::handle value) {
+  if (input_count_ == 0) first_input_ = value;
+  Input& input = inputs_.at(input_count_++);
+  input.name = name;
+  input.array = open(name, value, false);
+  if (!input.array.direct) {
+    input.copy = allocate_copy(name, input.array);
+    assign(input.copy, input.array);
+  }
+  View& view = input.array.direct ? input.array.view : input.copy.view;
+  input.view = ConstView(view.data, view.dtype, std::move(view.shape), std::move(view.strides));
+  return input.view;
+}
+
+void Call::keep_memory_order() {
+  const ConstView& x = inputs_[0].view;
+  const size_t rank = x.shape.size();
+  channels_innermost_ = rank >= 3 && !x.strides.empty() && x.strides[1] == 1 &&
+                        !same_strides(x.shape, x.strides, dense_strides(x.shape)) &&
+                        same_strides(x.shape, x.strides, dense_strides(x.shape, 1, rank - 1));
+}
+
+// The library sees only the copies, which overlap nothing.
+void Call::check_original_memory(const NumpyArray& out) const {
+  for (size_t i = 0; i < input_count_; ++i) {
+    const Input& input = inputs_[i];
+    if (input.array.direct && out.direct) continue;
+    const ConstView original = input.array.direct ? input.view : ConstView(input.array.view);
+    check_memory(checks_, {{input.name, original}}, {{"out", out.view}});
+  }
+}
+
+const View& Call::result(DType dtype, const Shape& shape, nb::handle out) {
+  Result& result = results_.at(result_count_++);
+  if (out.is_none()) {
+    const bool reordered = channels_innermost_ && shape.size() == inputs_[0].view.shape.size();
+    result.array = allocate(checks_, "the result", dtype, shape,
+                            reordered ? dense_strides(shape, 1, shape.size() - 1) : Strides{});
+    return result.array.view;
+  }
+  result.out = out;
+  result.array = open("out", out, true);
+  if (!result.array.writable) checks_.refuse("out", "read-only", "a writable array");
+  check_original_memory(result.array);
+  if (result.array.direct) return result.array.view;
+  result.copy = allocate_copy("out", result.array);
+  return result.copy.view;
+}
+
+void Call::take_gil(PyThreadState* thread) {
+  try {
+    PyEval_RestoreThread(thread);
+  } catch (...) {
+    // Before 3.14, CPython ends a daemon thread here at exit by unwinding its stack, which would
+    // abort the process. Wait for the end instead, as later versions do.
+    for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+}
+
+// Under the name that the caller used, which may stand for more than one C++ function.
+void Call::rethrow(const std::exception_ptr& failure) const {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const TypeError& error) {
+    checks_.refuse_type(error.argument(), error.given(), error.expected());
+  } catch (const Error& error) {
+    checks_.refuse(error.argument(), error.given(), error.expected());
+  } catch (const std::bad_alloc&) {
+  } catch (const std::length_error&) {
+  }
+  raise_memory_error(checks_, std::string("scratch memory for ") + inputs_[0].name + " of shape " +
+                                  text(inputs_[0].view.shape));
+}
+
+nb::object Call::deliver(const Result& result) const {
+  if (result.out.is_valid()) {
+    if (!result.array.direct) assign(result.array, result.copy);
+    if (!is_plain_ndarray(result.out)) other_kinds().attr("mark_written")(result.out);
+    return nb::borrow(result.out);
+  }
+  const bool bfloat16 = result.array.dtype == DType::bfloat16;
+  if (is_plain_ndarray(first_input_) && !bfloat16) return result.array.object;
+  return other_kinds().attr("from_numpy")(result.array.object, bfloat16, first_input_,
+                                          checks_.function());
+}
+
+nb::object Call::finish() const {
+  if (result_count_ == 1) return deliver(results_[0]);
+  return nb::make_tuple(deliver(results_[0]), deliver(results_[1]));
+}
+
+}  // namespace poolfold::python

@@ -1,0 +1,83 @@
+// The arrays of one call: takes the caller's, makes the results and runs the computation on them.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <array>
+#include <exception>
+
+#include "arguments.hpp"
+#include "core/checks.hpp"
+#include "numpy.hpp"
+
+namespace poolfold::python {
+
+// Name the inputs, then the results, then run. The first input decides the kind of the results.
+// The views that it hands out live as long as the Call.
+class Call {
+ public:
+  explicit Call(const char* function) : checks_(function) {}
+
+  const Checks& checks() const { return checks_; }
+
+  Argument argument(const char* name, nb::handle value) const { return {checks_, name, value}; }
+
+  const ConstView& input(const char* name, nb::handle value);
+
+  // For pooling on (N, C, *spatial): if the first input keeps C innermost in memory, so will new
+  // results, and the kernels then need no copy.
+  void keep_memory_order();
+
+  // The caller's `out`, or a new array if that is None.
+  const View& result(DType dtype, const Shape& shape, nb::handle out = nb::none());
+
+  // Runs `compute` without the GIL and returns the result, or a tuple of both.
+  template <class Compute>
+  nb::object run(const Compute& compute) {
+    std::exception_ptr failure;
+    PyThreadState* thread = PyEval_SaveThread();
+    try {
+      compute();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    take_gil(thread);
+    if (failure) rethrow(failure);
+    return finish();
+  }
+
+ private:
+  // `copy` stands in for an array that is not direct.
+  struct Input {
+    const char* name = nullptr;
+    NumpyArray array, copy;
+    ConstView view;
+  };
+
+  struct Result {
+    nb::handle out;  // null for a new array
+    NumpyArray array, copy;
+  };
+
+  static void take_gil(PyThreadState* thread);
+
+  NumpyArray open(const char* name, nb::handle value, bool for_writing) const;
+  NumpyArray allocate_copy(const char* name, const NumpyArray& array) const;
+  void check_original_memory(const NumpyArray& out) const;
+  [[noreturn]] void rethrow(const std::exception_ptr& failure) const;
+  nb::object deliver(const Result& result) const;
+  nb::object finish() const;
+
+  Checks checks_;
+  nb::handle first_input_;
+  bool channels_innermost_ = false;
+  std::array<Input, 3> inputs_;
+  std::array<Result, 2> results_;
+  size_t input_count_ = 0;
+  size_t result_count_ = 0;
+};
+
+[[noreturn]] void refuse_dtype(const Checks& checks, const std::string& argument,
+                               const std::string& given);
+
+}  // namespace poolfold::python

@@ -1,0 +1,33 @@
+// The parts of the extension module poolfold._core.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <utility>
+
+namespace poolfold::python {
+
+namespace nb = nanobind;
+
+void bind_dlpack(nb::module_& module);
+void bind_functions(nb::module_& module);
+void bind_ops(nb::module_& module);
+
+namespace detail {
+
+template <class Function, size_t... Index>
+void define(nb::module_& module, const char* name, Function function,
+            std::index_sequence<Index...> /*parameters*/) {
+  module.def(name, function, (static_cast<void>(Index), nb::arg().none())...);
+}
+
+}  // namespace detail
+
+// Binds a function whose positional parameters take any object, None too, so that the refusal of a
+// wrong one is poolfold's own. Names and defaults are in the Python function that calls it.
+template <class Return, class... Parameters>
+void define(nb::module_& module, const char* name, Return (*function)(Parameters...)) {
+  detail::define(module, name, function, std::index_sequence_for<Parameters...>{});
+}
+
+}  // namespace poolfold::python

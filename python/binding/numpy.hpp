@@ -1,0 +1,42 @@
+// NumPy arrays as views. The buffer protocol does the work, so no NumPy header or ABI is involved.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <optional>
+
+#include "core/checks.hpp"
+#include "poolfold/view.hpp"
+
+namespace poolfold::python {
+
+namespace nb = nanobind;
+
+struct NumpyArray {
+  nb::object object;  // keeps the memory alive
+  DType dtype = DType::float32;
+  bool writable = false;
+
+  // False if the array is byte-swapped or has strides that are not whole elements. `view` then
+  // addresses its bytes, on an extra last axis, and serves for overlap checks only.
+  bool direct = false;
+  View view;
+};
+
+// Looks up what the functions below need. Call it once, when the module loads.
+void import_numpy();
+
+// Whether this is an ndarray and not a subclass.
+bool is_plain_ndarray(nb::handle value);
+
+// None if the element type is not one of NumPy's own that the library takes.
+std::optional<NumpyArray> describe(nb::handle ndarray);
+
+// An uninitialised array, with bfloat16 held as int16. Empty `strides` mean row-major; others must
+// be dense in some order of the axes. `what` names the array if memory runs out.
+NumpyArray allocate(const Checks& checks, const char* what, DType dtype, const Shape& shape,
+                    const Strides& strides = {});
+
+[[noreturn]] void raise_memory_error(const Checks& checks, const std::string& what);
+
+}  // namespace poolfold::python

@@ -1,0 +1,28 @@
+"""Exact max pooling, its gradient, fold and unfold, for NumPy, PyTorch and DLPack arrays."""
+
+from poolfold import _core, ops
+from poolfold._functions import (
+    fold,
+    max_pool,
+    max_pool_grad,
+    max_pool_grad_from_argmax,
+    max_pool_with_argmax,
+    unfold,
+)
+from poolfold._runtime import get_num_threads, info, set_num_threads
+
+__version__: str = _core.VERSION
+
+__all__ = [
+    "__version__",
+    "fold",
+    "get_num_threads",
+    "info",
+    "max_pool",
+    "max_pool_grad",
+    "max_pool_grad_from_argmax",
+    "max_pool_with_argmax",
+    "ops",
+    "set_num_threads",
+    "unfold",
+]

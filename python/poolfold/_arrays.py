@@ -1,0 +1,142 @@
+"""Every kind of array to and from NumPy, without copying.
+
+The extension calls these for all but plain ndarrays. bfloat16 travels as int16 with a flag.
+PyTorch and ml_dtypes are never imported here: an array of theirs means that the caller has.
+"""
+
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from poolfold import _core
+
+_DLPACK_CPU = 1
+_DLPACK_PINNED_CPU = (3, 11)  # CUDA's and ROCm's
+
+
+def to_numpy(
+    value: Any, function: str, argument: str, for_writing: bool
+) -> tuple[NDArray[Any], bool]:
+    """Return an ndarray on the memory of `value`, and whether it holds bfloat16."""
+    if _is_tensor(value):
+        return _from_tensor(value, function, argument, for_writing)
+    if isinstance(value, np.ndarray):
+        return _from_ndarray(value, function, argument)
+    if hasattr(value, "__dlpack__") and not isinstance(value, type):
+        return _from_dlpack(value, function, argument)
+    _core.refuse_type(
+        function,
+        argument,
+        "None" if value is None else f"of type {type(value).__name__}",
+        "a NumPy array, a PyTorch tensor or a DLPack producer",
+    )
+
+
+def from_numpy(result: NDArray[Any], bfloat16: bool, like: Any, function: str) -> Any:
+    """Return `result` as a tensor if `like` is one, and as an ndarray otherwise."""
+    if _is_tensor(like):
+        torch = sys.modules["torch"]
+        tensor = torch.from_numpy(result)
+        return tensor.view(torch.bfloat16) if bfloat16 else tensor
+    if not bfloat16:
+        return result
+    ml_dtypes = sys.modules.get("ml_dtypes")
+    if ml_dtypes is None:
+        _core.refuse_type(
+            function,
+            "the type of the result",
+            "bfloat16, which NumPy lacks",
+            "ml_dtypes to be imported first",
+        )
+    return result.view(ml_dtypes.bfloat16)
+
+
+def mark_written(out: Any) -> None:
+    """Let autograd notice that a tensor it may have saved has changed."""
+    if _is_tensor(out) and not out.is_inference():
+        sys.modules["torch"].autograd.graph.increment_version(out)
+
+
+def _is_tensor(value: Any) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def _from_ndarray(array: NDArray[Any], function: str, argument: str) -> tuple[NDArray[Any], bool]:
+    masked = sys.modules.get("numpy.ma")
+    if masked is not None and isinstance(array, masked.MaskedArray):
+        _core.refuse_type(
+            function, argument, "a masked array", f"a plain one, such as {argument}.filled(value)"
+        )
+    plain = np.asarray(array)
+    if plain.dtype.type.__name__ != "bfloat16":
+        return plain, False
+    return plain.view(np.dtype(np.int16).newbyteorder("=" if plain.dtype.isnative else "S")), True
+
+
+def _from_tensor(
+    tensor: Any, function: str, argument: str, for_writing: bool
+) -> tuple[NDArray[Any], bool]:
+    torch = sys.modules["torch"]
+    if tensor.requires_grad:
+        if torch.is_grad_enabled():
+            _core.refuse(
+                function,
+                argument,
+                "a tensor that requires grad",
+                f"{argument}.detach(), as this function records no gradients; poolfold.torch does",
+            )
+        tensor = tensor.detach()
+    if not tensor.is_cpu:
+        _core.refuse(function, argument, f"on device {tensor.device}", "an array on the CPU")
+    if tensor.layout != torch.strided or tensor.is_nested:
+        kind = "nested" if tensor.is_nested else str(tensor.layout)
+        _core.refuse_type(function, argument, f"a {kind} tensor", "a dense one")
+    if tensor.is_neg():
+        if for_writing:
+            _core.refuse(function, argument, "a lazily negated view", "a writable array")
+        tensor = tensor.resolve_neg()
+    if tensor.dtype == torch.bfloat16:
+        return tensor.view(torch.int16).numpy(), True
+    if not tensor.is_complex():
+        try:
+            return tensor.numpy(), False
+        except TypeError:
+            pass
+    _core.refuse_dtype(function, argument, str(tensor.dtype).removeprefix("torch."))
+
+
+class _Relabelled:
+    """A DLPack producer that gives another's memory, with bfloat16 as int16."""
+
+    def __init__(self, producer: Any) -> None:
+        self._producer = producer
+        self.bfloat16 = False
+
+    def __dlpack__(self, **options: Any) -> Any:
+        capsule = self._producer.__dlpack__(**options)
+        self.bfloat16 = _core.relabel_bfloat16(capsule)
+        return capsule
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CPU, 0
+
+
+def _from_dlpack(producer: Any, function: str, argument: str) -> tuple[NDArray[Any], bool]:
+    if hasattr(producer, "__dlpack_device__"):
+        device = int(producer.__dlpack_device__()[0])
+        if device != _DLPACK_CPU and device not in _DLPACK_PINNED_CPU:
+            _core.refuse(
+                function, argument, f"on DLPack device type {device}", "an array on the CPU"
+            )
+    relabelled = _Relabelled(producer)
+    try:
+        return np.from_dlpack(relabelled), relabelled.bfloat16
+    except (BufferError, RuntimeError) as error:
+        _core.refuse_type(
+            function,
+            argument,
+            f"a DLPack producer that NumPy can't read ({error})",
+            "floats, integers or bool on the CPU",
+        )

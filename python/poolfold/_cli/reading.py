@@ -1,0 +1,84 @@
+"""Reads a .npy file. Nothing here can load a pickle."""
+
+import io
+import math
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from poolfold._cli.command import CommandError
+
+_OTHER_FORMATS = {
+    b"PK": "a zip archive, such as .npz or .pt",
+    b"\x80": "a pickle, which is never loaded",
+    b"\x1f\x8b": "compressed with gzip",
+}
+
+
+def read_array(path: Path, bfloat16: bool) -> NDArray[Any]:
+    """With `bfloat16`, read the raw 2-byte type as which NumPy saves that."""
+    try:
+        # Unbuffered and in order, so that the data is not copied and a pipe will do.
+        with path.open("rb", buffering=0) as file:
+            shape, fortran_order, dtype = _read_header(path, file)
+            dtype = _element_type(path, dtype, bfloat16)
+            data = file.readall()
+    except OSError as error:
+        raise CommandError(f"can't read {path}: {error.strerror}") from error
+    except MemoryError as error:
+        raise CommandError(f"can't read {path}: it does not fit in memory") from error
+    needed = math.prod(shape) * dtype.itemsize
+    if len(data) != needed:
+        fault = "is cut short" if len(data) < needed else "holds more than one array or is damaged"
+        raise CommandError(
+            f"{path} {fault}: it has {len(data)} bytes of data, and {dtype} of shape {shape} "
+            f"takes {needed}"
+        )
+    try:
+        return np.ndarray(shape, dtype, data, order="F" if fortran_order else "C")
+    except (TypeError, ValueError) as error:
+        raise CommandError(f"{path} has a damaged header: shape {shape}: {error}") from error
+
+
+def _read_header(path: Path, file: io.FileIO) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    start = b""
+    while len(start) < npy.MAGIC_LEN and (more := file.read(npy.MAGIC_LEN - len(start))):
+        start += more
+    if not start:
+        raise CommandError(f"{path} is empty; expected a .npy file")
+    if not start.startswith(npy.MAGIC_PREFIX):
+        kinds = (kind for magic, kind in _OTHER_FORMATS.items() if start.startswith(magic))
+        raise CommandError(
+            f"{path} is {next(kinds, 'in another format')}; expected a .npy file from numpy.save"
+        )
+    try:
+        major, _ = npy.read_magic(io.BytesIO(start))
+        if major not in (1, 2, 3):
+            raise ValueError(f"unknown format version {major}")
+        # NumPy warns of a header that Python 2 wrote, and then reads it well.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return (npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0)(file)
+    except OSError:
+        raise
+    except Exception as error:  # NumPy lets the errors of Python's own parser through.
+        raise CommandError(f"{path} has a damaged header: {error!s:.200}") from error
+
+
+def _element_type(path: Path, dtype: np.dtype[Any], bfloat16: bool) -> np.dtype[Any]:
+    if dtype.hasobject:
+        raise CommandError(f"{path} holds pickled objects, which are never loaded")
+    if dtype != np.dtype("V2"):
+        return dtype
+    if not bfloat16:
+        raise CommandError(f"{path} holds raw 2-byte values; pass --bfloat16 if they are bfloat16")
+    try:
+        import ml_dtypes
+    except ImportError as error:
+        raise CommandError("--bfloat16 needs ml_dtypes: pip install ml_dtypes") from error
+    real_type: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return real_type

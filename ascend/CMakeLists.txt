@@ -12,12 +12,18 @@ add_library(poolfold_ascend_model STATIC
   model/chip/copies.cpp model/chip/device.cpp model/chip/global_memory.cpp model/chip/pipes.cpp
   model/chip/simt.cpp model/chip/turns.cpp model/chip/unified_buffer.cpp model/chip/vector_unit.cpp
   model/operators/col2im_v2.cpp model/operators/max_pool_3d.cpp
-  model/operators/max_pool_v3_grad.cpp model/violation.cpp)
+  model/operators/max_pool_v3_grad.cpp model/report.cpp model/violation.cpp)
 poolfold_target(poolfold_ascend_model)
 target_include_directories(poolfold_ascend_model PRIVATE model/include)
 find_package(Threads REQUIRED)
 target_link_libraries(poolfold_ascend_model PUBLIC poolfold_ascend_tiling PRIVATE Threads::Threads)
 
-if(NOT SKBUILD AND TARGET poolfold::poolfold AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/host")
-  add_subdirectory(host)
+if(SKBUILD)
+  return()
 endif()
+
+add_subdirectory(host)
+
+add_executable(ascend_counts "${poolfold_SOURCE_DIR}/bench/ascend_counts.cpp")
+poolfold_target(ascend_counts)
+target_link_libraries(ascend_counts PRIVATE poolfold_ascend_model poolfold::poolfold)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 namespace poolfold::ascend::model {
@@ -24,6 +25,13 @@ inline std::int64_t total(const Counts& counts, std::int64_t CoreCounts::*count)
   std::int64_t sum = 0;
   for (const CoreCounts& core : counts) sum += core.*count;
   return sum;
+}
+
+// The share of lanes that are switched on, over all vector repeats.
+inline std::optional<double> lane_use(const Counts& counts) {
+  const std::int64_t repeats = total(counts, &CoreCounts::vector_repeats);
+  if (repeats == 0) return std::nullopt;
+  return total(counts, &CoreCounts::vector_bytes) / (256.0 * repeats);
 }
 
 }  // namespace poolfold::ascend::model

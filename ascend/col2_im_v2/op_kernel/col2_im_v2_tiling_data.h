@@ -6,6 +6,8 @@
 // The one tiling key.
 #define COL2_IM_V2_TPL_MODE_DEFAULT 0
 
+constexpr uint32_t kCol2ImV2Threads = 1024;
+
 struct Col2ImV2TilingData {
   uint32_t totalLength;  // n * c * outH * outW
   uint32_t outH;

@@ -8,6 +8,8 @@
 #define MAX_POOL_V3_GRAD_TPL_MODE_OVERLAP 1
 #define MAX_POOL_V3_GRAD_TPL_MODE_DETERMINISTIC 2
 
+constexpr uint32_t kMaxPoolV3GradThreads = 512;
+
 // The values of `inputFormat`.
 constexpr int64_t kMaxPoolV3GradNchw = 0;
 constexpr int64_t kMaxPoolV3GradNhwc = 1;

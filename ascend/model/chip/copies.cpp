@@ -47,6 +47,11 @@ void read_known(const char* call, void* data, const UbPointer& at, int64_t bytes
   std::copy_n(at.buffer->bytes.begin() + at.offset, bytes, static_cast<std::uint8_t*>(data));
 }
 
+// Without data only the last burst needs a look, as it reaches furthest.
+int64_t first_burst(const Core& core, const DataCopyExtParams& params) {
+  return core.keeps_data ? 0 : std::max<int64_t>(0, params.blockCount - 1);
+}
+
 void load_bursts(const char* call, const UbPointer& dst, const GmPointer& src,
                  int64_t element_bytes, const DataCopyExtParams& params,
                  const BurstPadding& padding) {
@@ -60,7 +65,7 @@ void load_bursts(const char* call, const UbPointer& dst, const GmPointer& src,
   const bool fills = padding.value != nullptr && padding.left + padding.right > 0;
 
   core.counts.bytes_read += params.blockCount * params.blockLen;
-  for (int64_t burst = 0; burst < params.blockCount; ++burst) {
+  for (int64_t burst = first_burst(core, params); burst < params.blockCount; ++burst) {
     const GmPointer from = src + burst * (params.blockLen + params.srcStride);
     const UbPointer to = dst + burst * (padded + params.dstStride * kBlockBytes);
     core.memory.touch(core, actor, Access::read, from, params.blockLen);
@@ -88,7 +93,7 @@ void store_bursts(const char* call, const GmPointer& dst, const UbPointer& src,
   const int64_t padded = round_up(params.blockLen, kBlockBytes);
 
   core.counts.bytes_written += params.blockCount * params.blockLen;
-  for (int64_t burst = 0; burst < params.blockCount; ++burst) {
+  for (int64_t burst = first_burst(core, params); burst < params.blockCount; ++burst) {
     const UbPointer from = src + burst * (padded + params.srcStride * kBlockBytes);
     const GmPointer to = dst + burst * (params.blockLen + params.dstStride);
     core.memory.touch(core, actor, Access::write, to, params.blockLen);

@@ -2,7 +2,6 @@
 #include "col2_im_v2/op_host/col2_im_v2_plan.hpp"
 #include "col2_im_v2/op_kernel/arch35/col2_im_v2_simt.h"
 #include "col2_im_v2/op_kernel/col2_im_v2_tiling_key.h"
-#include "core/operands.hpp"
 #include "model/model.hpp"
 #include "ops/resolve.hpp"
 
@@ -25,10 +24,9 @@ namespace poolfold::ascend::model {
 
 Counts col2im_v2(const ConstView& x, const ops::Col2ImV2Attrs& attrs, const View& out,
                  const Options& options) {
+  ops::check_col2im_v2(x, attrs, out);
   const Chip chip = options.chip.value_or(kAscend950);
   const auto launch = plan_col2im_v2(x.shape, x.dtype, attrs, chip);
-  check_output(ops::kCol2ImV2, "out", out, x.dtype, *ops::col2im_v2_shape(x.shape, attrs));
-  check_memory(ops::kCol2ImV2, {{"x", x}}, {{"out", out}});
 
   Device device(chip, options.seed);
   Address columns = device.input("x", x), image = device.output("y", out);

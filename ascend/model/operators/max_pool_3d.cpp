@@ -1,5 +1,4 @@
 // MaxPool3D's device source, compiled once for each type as CANN compiles it.
-#include "core/operands.hpp"
 #include "max_pool3_d/op_host/max_pool3_d_plan.hpp"
 #include "max_pool3_d/op_kernel/max_pool3_d_kernel.h"
 #include "max_pool3_d/op_kernel/max_pool3_d_tiling_key.h"
@@ -46,10 +45,9 @@ Counts run(const Launch<MaxPool3DTilingData>& launch, Device& device, const Cons
 
 Counts max_pool_3d(const ConstView& x, const ops::MaxPool3DAttrs& attrs, const View& out,
                    const Options& options) {
+  ops::check_max_pool_3d(x, attrs, out);
   const Chip chip = options.chip.value_or(kAscend910B);
   const auto launch = plan_max_pool_3d(x.shape, x.dtype, attrs, chip);
-  check_output(ops::kMaxPool3D, "out", out, x.dtype, *ops::max_pool_3d_shape(x.shape, attrs));
-  check_memory(ops::kMaxPool3D, {{"x", x}}, {{"out", out}});
   Device device(chip, options.seed);
   return run(launch, device, x, out);
 }

@@ -1,5 +1,4 @@
 // MaxPoolV3Grad's device source, compiled once for each type as CANN compiles it.
-#include "core/operands.hpp"
 #include "max_pool_v3_grad/op_host/max_pool_v3_grad_plan.hpp"
 #include "max_pool_v3_grad/op_kernel/arch35/max_pool_v3_grad_simt.h"
 #include "max_pool_v3_grad/op_kernel/max_pool_v3_grad_tiling_key.h"
@@ -26,14 +25,11 @@ namespace poolfold::ascend::model {
 Counts max_pool_v3_grad(const ConstView& orig_input, const ConstView& orig_output,
                         const ConstView& grad, const ops::MaxPoolV3GradAttrs& attrs,
                         const View& out, const Options& options) {
+  ops::check_max_pool_v3_grad(orig_input, orig_output, grad, attrs, out);
   const Chip chip = options.chip.value_or(kAscend950);
-  const DType dtype = ops::max_pool_v3_grad_dtype(orig_input.dtype, orig_output.dtype, grad.dtype);
+  const DType dtype = out.dtype;
   const auto launch = plan_max_pool_v3_grad(orig_input.shape, orig_output.shape, grad.shape, dtype,
                                             attrs, chip, options.deterministic);
-  check_output(ops::kMaxPoolV3Grad, "out", out, dtype, orig_input.shape);
-  check_memory(ops::kMaxPoolV3Grad,
-               {{"orig_input", orig_input}, {"orig_output", orig_output}, {"grad", grad}},
-               {{"out", out}});
 
   Device device(chip, options.seed);
   Address x = device.input("orig_input", orig_input), y = device.input("orig_output", orig_output);

@@ -8,7 +8,7 @@
 
 namespace poolfold::kernels::col2im {
 
-constexpr uint32_t THREAD_NUM = 1024;
+constexpr uint32_t THREAD_NUM = kCol2ImV2Threads;
 
 // Each divisor is followed by its magic number and shift.
 template <class T>

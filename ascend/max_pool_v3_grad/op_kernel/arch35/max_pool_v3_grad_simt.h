@@ -12,7 +12,7 @@
 
 namespace poolfold::kernels::pool_grad {
 
-constexpr uint32_t THREAD_NUM = 512;
+constexpr uint32_t THREAD_NUM = kMaxPoolV3GradThreads;
 
 constexpr uint32_t kDirect = MAX_POOL_V3_GRAD_TPL_MODE_NON_OVERLAP;
 constexpr uint32_t kAtomic = MAX_POOL_V3_GRAD_TPL_MODE_OVERLAP;

@@ -105,9 +105,10 @@ bool lay_out(const Task& task, Tiling& t) {
 
   const bool widens = task.wide_bytes > task.element_bytes;
   MaxPool3DBuffers& b = t.buffers;
-  b.input = piece * task.element_bytes;
+  const int64_t reused = std::max(piece, slice);  // a piece's maxima take its place
+  b.input = (widens ? piece : reused) * task.element_bytes;
   b.output = slice * task.element_bytes;
-  b.plane = std::max(widens ? piece : 0, slice) * task.wide_bytes;
+  b.wide = widens ? reused * task.wide_bytes : 0;
   b.rows = t.heightCut.windows * t.piece.row * task.wide_bytes;
   b.open = t.openSlices * t.sliceSize * task.wide_bytes;
   b.tap = task.channels_first ? slice * task.wide_bytes : 0;
@@ -143,11 +144,12 @@ double cost(const Task& task, const Tiling& t) {
   constexpr double kBurst = 8;
   constexpr double kVectorByte = 1.0 / 32;
   constexpr double kStep = 512;  // the fixed price of a piece or slice
+  constexpr double kEvenEnough = 1.1;
 
   const auto& [depth, height, width] = task.axes;
+  const double channels = std::min(t.tileChannels, t.outputChannels);
   const auto traffic = [&](const MaxPool3DPlane& gm, double rows, double pixels) {
-    const double channels = t.tileChannels;
-    const double bursts = gm.pixel == 1 ? channels : gm.pixel <= t.tileChannels ? 1 : pixels;
+    const double bursts = gm.pixel == 1 ? channels : gm.pixel == t.tileChannels ? 1 : pixels;
     return rows * (pixels * channels * task.element_bytes + bursts * kBurst) + kStep;
   };
   const double slices = t.normalCoreOut + (t.balancedSplit > 0 ? t.splitQuantum : 0);
@@ -163,7 +165,13 @@ double cost(const Task& task, const Tiling& t) {
   const double reduce = t.buffers.rows * t.heightCut.taps + t.buffers.open +
                         t.sliceSize * task.wide_bytes * t.widthCut.taps;
   const double store = traffic(t.y.plane, t.heightCut.windows, t.widthCut.windows);
-  return pieces * (load + reduce * kVectorByte) + slices * store;
+
+  // With weights this rough, an even spread is worth more than a small gain on paper.
+  const double share = slices * channels * t.heightCut.windows * t.widthCut.windows;
+  const double fair = static_cast<double>(task.batch) * t.outputChannels * depth.windows *
+                      height.windows * width.windows / task.cores;
+  const double uneven = std::max(1.0, share / fair / kEvenEnough);
+  return (pieces * (load + reduce * kVectorByte) + slices * store) * uneven * uneven;
 }
 
 // The whole window if the buffer could hold it, and then ever smaller parts until one leaves
@@ -222,7 +230,7 @@ void choose_tiles(const Task& task, Launch<Tiling>& launch) {
 
 int64_t buffer_bytes(const MaxPool3DTilingData& data) {
   const MaxPool3DBuffers& b = data.buffers;
-  return kMaxPool3DQueueBuffers * (b.input + b.output) + b.plane + b.rows + b.open + b.tap +
+  return kMaxPool3DQueueBuffers * (b.input + b.output) + b.wide + b.rows + b.open + b.tap +
          b.offsets;
 }
 

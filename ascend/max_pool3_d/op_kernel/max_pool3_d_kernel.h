@@ -64,9 +64,9 @@ class MaxPool3D {
     y_.SetGlobalBuffer(reinterpret_cast<__gm__ Bits*>(y));
     pipe.InitBuffer(input_, kMaxPool3DQueueBuffers, t_.buffers.input);
     pipe.InitBuffer(output_, kMaxPool3DQueueBuffers, t_.buffers.output);
-    pipe.InitBuffer(plane_, t_.buffers.plane);
     pipe.InitBuffer(rows_, t_.buffers.rows);
     pipe.InitBuffer(open_, t_.buffers.open);
+    if constexpr (kWidens) pipe.InitBuffer(wide_, t_.buffers.wide);
     if constexpr (channelsFirst) {
       pipe.InitBuffer(tap_, t_.buffers.tap);
       pipe.InitBuffer(offsets_, t_.buffers.offsets);
@@ -168,25 +168,53 @@ class MaxPool3D {
     const Box box{ChannelsOf(run, t_.inputChannels), realRows.Size(), realPixels.Size()};
 
     const LocalTensor<Bits> input = input_.template AllocTensor<Bits>();
-    if (box.rows < rows.Size() || box.pixels < pixels.Size() || HasZeroLanes(run)) {
-      AscendC::Duplicate(input, Element<T>::kMinusInfinity, rows.Size() * t_.piece.row);
+    const Interval rowsAt = Shift(realRows, -rows.begin),
+                   pixelsAt = Shift(realPixels, -pixels.begin);
+    if (FillPadding(input, run, rows.Size(), pixels.Size(), rowsAt, pixelsAt)) {
       const auto filled = GetTPipePtr()->FetchEventID(AscendC::HardEvent::V_MTE2);
       AscendC::SetFlag<AscendC::HardEvent::V_MTE2>(filled);
       AscendC::WaitFlag<AscendC::HardEvent::V_MTE2>(filled);
     }
-    const int64_t corner = (realRows.begin - rows.begin) * t_.piece.row +
-                           (realPixels.begin - pixels.begin) * t_.piece.pixel;
     Move<Direction::in>(x_[Address(t_.x, run, piece.plane, realRows.begin, realPixels.begin)],
-                        input, corner, BurstsOf(box, t_.x.plane, t_.piece),
-                        Element<T>::kMinusInfinity);
+                        input, rowsAt.begin * t_.piece.row + pixelsAt.begin * t_.piece.pixel,
+                        BurstsOf(box, t_.x.plane, t_.piece), Element<T>::kMinusInfinity);
     input_.EnQue(input);
+  }
+
+  // Sets to -inf the blocks of a piece that its load will not reach, and tells if there are any.
+  __aicore__ inline bool FillPadding(const LocalTensor<Bits>& input, const Run& run, int64_t rows,
+                                     int64_t pixels, Interval realRows, Interval realPixels) const {
+    constexpr int64_t kLanes = kBlockBytes / sizeof(Bits);
+    const int64_t row = t_.piece.row;
+    const int64_t line = channelsFirst ? t_.piece.channel : row;
+    const int64_t left = realPixels.begin * t_.piece.pixel / kLanes * kLanes;
+    const int64_t right = DivideUp(realPixels.end * t_.piece.pixel, kLanes) * kLanes;
+    const bool sides = left > 0 || right < pixels * t_.piece.pixel;
+    const auto fill = Element<T>::kMinusInfinity;
+
+    // Short lines take fewer repeats as one run than side by side.
+    if (HasZeroLanes(run) || (sides && line <= 2 * kRepeatBlocks * kLanes)) {
+      return Fill(input, {0, rows * row}, fill);
+    }
+    // Each gap runs from the end of one loaded stretch to the start of the next.
+    const int64_t stretch = sides ? line : realRows.Size() * row;
+    int64_t gap = 0;
+    bool any = false;
+    for (int64_t at = realRows.begin * row; at < realRows.end * row; at += stretch) {
+      any |= Fill(input, {gap, at + left}, fill);
+      gap = at + (sides ? right : stretch);
+    }
+    return Fill(input, {gap, rows * row}, fill) || any;
   }
 
   __aicore__ inline void Compute(const Piece& piece) {
     if (piece.loaded) {
-      ReduceHeight(piece);
-      ReduceWidth(piece);
-      ReduceDepth(piece);
+      LocalTensor<T> input = input_.template DeQue<T>();
+      const LocalTensor<Wide> plane = Widen(input, piece);
+      ReduceHeight(piece, plane);
+      ReduceWidth(piece, plane);
+      ReduceDepth(piece, plane);
+      input_.FreeTensor(input);
     }
     if (piece.endsRun) {
       CloseUpTo(piece.run, piece.run.depths.end);
@@ -194,29 +222,29 @@ class MaxPool3D {
     }
   }
 
-  // From the input queue to `rows_`.
-  __aicore__ inline void ReduceHeight(const Piece& piece) {
-    LocalTensor<T> input = input_.template DeQue<T>();
-    const int64_t row = t_.piece.row;
-    LocalTensor<Wide> source;
+  __aicore__ inline LocalTensor<Wide> Widen(const LocalTensor<T>& input, const Piece& piece) {
     if constexpr (kWidens) {
-      source = plane_.template Get<Wide>();
+      const LocalTensor<Wide> wide = wide_.template Get<Wide>();
       const int64_t rows = Footprint(t_.height, piece.run.rows, piece.rowTaps).Size();
-      AscendC::Cast(source, input, AscendC::RoundMode::CAST_NONE, rows * row);
+      AscendC::Cast(wide, input, AscendC::RoundMode::CAST_NONE, rows * t_.piece.row);
       AwaitVector();
+      return wide;
     } else {
-      source = input;
+      return input;
     }
-    MaxOfTaps(rows_.template Get<Wide>(), source, {1, 0, 0},
-              {piece.run.rows.Size(), row, t_.heightCut.windowStep * row}, row,
-              piece.rowTaps.Size(), t_.heightCut.tapStep * row);
-    input_.FreeTensor(input);
   }
 
-  // From `rows_` to `plane_`, which then has the layout of a slice.
-  __aicore__ inline void ReduceWidth(const Piece& piece) {
+  // From the piece to `rows_`.
+  __aicore__ inline void ReduceHeight(const Piece& piece, const LocalTensor<Wide>& plane) {
+    const int64_t row = t_.piece.row;
+    MaxOfTaps(rows_.template Get<Wide>(), plane, {1, 0, 0},
+              {piece.run.rows.Size(), row, t_.heightCut.windowStep * row}, row,
+              piece.rowTaps.Size(), t_.heightCut.tapStep * row);
+  }
+
+  // From `rows_` back to where the piece was, in the layout of a slice.
+  __aicore__ inline void ReduceWidth(const Piece& piece, const LocalTensor<Wide>& maxima) {
     const LocalTensor<Wide> rows = rows_.template Get<Wide>();
-    const LocalTensor<Wide> maxima = plane_.template Get<Wide>();
     const MaxPool3DCut& cut = t_.widthCut;
     const int64_t taps = piece.pixelTaps.Size();
     if constexpr (channelsFirst) {
@@ -244,15 +272,15 @@ class MaxPool3D {
     }
   }
 
-  // From `plane_` to the open slices.
-  __aicore__ inline void ReduceDepth(const Piece& piece) {
+  // Into the open slices.
+  __aicore__ inline void ReduceDepth(const Piece& piece, const LocalTensor<Wide>& maxima) {
     const Run& run = piece.run;
     const Interval over = Intersect(WindowsOver(t_.depth, piece.plane), run.depths);
     CloseUpTo(run, over.begin);
     OpenUpTo(run, over.end);
     for (int64_t depth = over.begin; depth < over.end; ++depth) {
       if (!HasTapOn(t_.depth, depth, piece.plane)) continue;
-      AscendC::Max(Slice(depth), plane_.template Get<Wide>(), Slice(depth), SizeOf(run));
+      AscendC::Max(Slice(depth), maxima, Slice(depth), SizeOf(run));
     }
     AwaitVector();
   }
@@ -323,7 +351,7 @@ class MaxPool3D {
   AscendC::GlobalTensor<Bits> x_, y_;
   AscendC::TQue<AscendC::TPosition::VECIN, kMaxPool3DQueueBuffers> input_;
   AscendC::TQue<AscendC::TPosition::VECOUT, 1> output_;
-  AscendC::TBuf<AscendC::TPosition::VECCALC> plane_, rows_, open_, tap_, offsets_;
+  AscendC::TBuf<AscendC::TPosition::VECCALC> wide_, rows_, open_, tap_, offsets_;
 
   Interval slices_{};   // this core's
   Piece pending_{};     // loaded but not yet computed

@@ -50,7 +50,7 @@ struct MaxPool3DTensor {
 struct MaxPool3DBuffers {
   int64_t input;    // of the queue's two
   int64_t output;   // likewise
-  int64_t plane;    // a piece widened to float, and then its maxima
+  int64_t wide;     // bfloat16: a piece as float
   int64_t rows;     // a piece reduced along H
   int64_t open;     // the unfinished slices
   int64_t tap;      // channels first: one gathered tap of each window

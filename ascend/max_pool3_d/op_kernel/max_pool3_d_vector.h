@@ -107,6 +107,13 @@ __aicore__ inline void ExtendOffsets(const LocalTensor<int32_t>& table, int64_t 
   }
 }
 
+// Tells whether there was anything to fill.
+template <class Bits>
+__aicore__ inline bool Fill(const LocalTensor<Bits>& dst, Interval part, Bits value) {
+  if (part.Size() > 0) AscendC::Duplicate(dst[part.begin], value, part.Size());
+  return part.Size() > 0;
+}
+
 // Zeroes the lanes from `first` on of each pixel of 8 or 16 `lanes`, over whole repeats.
 template <class Bits>
 __aicore__ inline void ZeroLanes(const LocalTensor<Bits>& dst, int64_t size, int64_t first,

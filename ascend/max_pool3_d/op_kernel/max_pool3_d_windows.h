@@ -25,6 +25,8 @@ __aicore__ inline Interval Intersect(Interval a, Interval b) {
   return {Most(a.begin, b.begin), Least(a.end, b.end)};
 }
 
+__aicore__ inline Interval Shift(Interval a, int64_t by) { return {a.begin + by, a.end + by}; }
+
 __aicore__ inline int64_t Start(const MaxPool3DAxis& axis, int64_t window) {
   return window * axis.stride - axis.before;
 }

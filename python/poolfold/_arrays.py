@@ -97,13 +97,15 @@ def _from_tensor(
         if for_writing:
             _core.refuse(function, argument, "a lazily negated view", "a writable array")
         tensor = tensor.resolve_neg()
-    if tensor.dtype == torch.bfloat16:
-        return tensor.view(torch.int16).numpy(), True
-    if not tensor.is_complex():
-        try:
-            return tensor.numpy(), False
-        except TypeError:
-            pass
+    bfloat16 = tensor.dtype == torch.bfloat16
+    try:
+        return (tensor.view(torch.int16) if bfloat16 else tensor).numpy(), bfloat16
+    except TypeError:
+        pass
+    except RuntimeError as error:
+        if not tensor.is_complex():
+            given = f"a tensor whose memory can't be read ({error})"
+            _core.refuse_type(function, argument, given, "a plain one")
     _core.refuse_dtype(function, argument, str(tensor.dtype).removeprefix("torch."))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from poolfold._cli.command import Command, add_threads
 from poolfold._cli.reading import read_array
-from poolfold._cli.writing import check_destinations, write_arrays
+from poolfold._cli.writing import check_destinations, output_path, write_arrays
 
 
 def array_command(
@@ -26,7 +26,12 @@ def array_command(
         for argument, description in inputs.items():
             parser.add_argument(argument, type=Path, metavar=argument.upper(), help=description)
         parser.add_argument(
-            "-o", "--output", type=Path, required=True, metavar="FILE", help="the result, as .npy"
+            "-o",
+            "--output",
+            type=output_path,
+            required=True,
+            metavar="FILE",
+            help="the result, as .npy",
         )
         parser.set_defaults(second_output=None)
         add_flags(parser)
@@ -49,5 +54,10 @@ def array_command(
 
 def add_second_output(parser: ArgumentParser, flag: str, description: str, required: bool) -> None:
     parser.add_argument(
-        flag, dest="second_output", type=Path, required=required, metavar="FILE", help=description
+        flag,
+        dest="second_output",
+        type=output_path,
+        required=required,
+        metavar="FILE",
+        help=description,
     )

@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 import threading
+from argparse import ArgumentTypeError
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,6 +17,13 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from poolfold._cli.command import CommandError
+
+
+def output_path(text: str) -> Path:
+    """Path would drop a final slash, and `-o results/` would then make a file of that name."""
+    if not text or text.endswith(os.sep):
+        raise ArgumentTypeError(f"got {text!r}; expected the name of a file")
+    return Path(text)
 
 
 def check_destinations(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:

@@ -1,0 +1,38 @@
+"""The examples run, check their results and save a picture."""
+
+import importlib.util
+
+import pytest
+from matplotlib.image import imread
+
+from support import ROOT, python
+
+CHECKS_AGAINST_TORCH = {"mri_local_maxima": 1, "photo_from_tiles": 2, "photo_gradient": 1}
+
+
+@pytest.fixture(scope="module", params=CHECKS_AGAINST_TORCH)
+def example(request, tmp_path_factory):
+    """(name, what it printed, its picture)."""
+    picture = tmp_path_factory.mktemp("examples") / "picture.png"
+    done = python(ROOT / "examples" / f"{request.param}.py", "-o", picture)
+    assert done.returncode == 0, done.stderr
+    return request.param, done.stdout, picture
+
+
+def test_saves_a_picture(example):
+    _, _, picture = example
+    assert imread(picture)[..., :3].std() > 0.1
+
+
+@pytest.mark.usefixtures("torch")
+def test_equals_torch(example):
+    name, printed, _ = example
+    assert printed.count("equals PyTorch's") == CHECKS_AGAINST_TORCH[name]
+
+
+def test_a_difference_stops_an_example():
+    spec = importlib.util.spec_from_file_location("common", ROOT / "examples" / "common.py")
+    common = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(common)
+    with pytest.raises(SystemExit, match="the sum differs from PyTorch's"):
+        common.check("the sum", [1.0, 2.0], [1.0, 2.5], "PyTorch's")

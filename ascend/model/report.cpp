@@ -71,22 +71,24 @@ Report report_max_pool_3d(const Shape& x, DType dtype, const ops::MaxPool3DAttrs
   return report;
 }
 
-Report report_max_pool_v3_grad(const Shape& orig_input, const Shape& orig_output, DType dtype,
+Report report_max_pool_v3_grad(const Shape& orig_input, DType dtype,
                                const ops::MaxPoolV3GradAttrs& attrs, const Chip& chip,
                                bool deterministic) {
-  const auto launch = plan_max_pool_v3_grad(orig_input, orig_output, orig_output, dtype, attrs,
-                                            chip, deterministic);
+  const Shape unknown(4, ops::kUnknown);
+  const Geometry geometry = ops::resolve_max_pool_v3_grad(orig_input, unknown, unknown, attrs);
+  const Shape y = geometry.pooled_shape();
+  const auto launch = plan_max_pool_v3_grad(orig_input, y, y, dtype, attrs, chip, deterministic);
   const int64_t elements = launch.data.totalInputElements, windows = launch.data.totalOutputPos;
   const int64_t image = bytes_of(ops::kMaxPoolV3Grad, "orig_input", orig_input, dtype);
   const int64_t pooled = windows * size_of(dtype);
-  const int64_t taps =
-      real_taps(ops::resolve_max_pool_v3_grad(orig_input, orig_output, orig_output, attrs));
+  const int64_t taps = real_taps(geometry);
 
   Report report = simt_report(launch, windows, kMaxPoolV3GradThreads);
   report.load_unit = "windows";
   report.minimum = {image + 2 * pooled, image};
 
   // At most, each window matches at its last real tap.
+  report.upper_bound = true;
   Traffic& moved = report.moved = {taps * size_of(dtype) + 2 * pooled, image};
   if (launch.key == MAX_POOL_V3_GRAD_TPL_MODE_NON_OVERLAP) {
     report.path = "direct";

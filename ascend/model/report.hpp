@@ -19,8 +19,9 @@ struct Report {
   const char* path = "";            // what the key selects
   std::vector<std::int64_t> loads;  // of each block
   const char* load_unit = "";
-  std::int64_t buffer_bytes = 0;   // of the unified buffer, on each core
-  Traffic moved;                   // the most, where it depends on the data
+  std::int64_t buffer_bytes = 0;  // of the unified buffer, on each core
+  Traffic moved;
+  bool upper_bound = false;        // `moved` depends on the data, and this is the most
   Traffic minimum;                 // each tensor once
   std::optional<double> lane_use;  // of vector instructions, if there are any
 };
@@ -28,7 +29,8 @@ struct Report {
 Report report_max_pool_3d(const Shape& x, DType dtype, const ops::MaxPool3DAttrs& attrs,
                           const Chip& chip);
 
-Report report_max_pool_v3_grad(const Shape& orig_input, const Shape& orig_output, DType dtype,
+// For the windows that the forward operator gives.
+Report report_max_pool_v3_grad(const Shape& orig_input, DType dtype,
                                const ops::MaxPoolV3GradAttrs& attrs, const Chip& chip,
                                bool deterministic);
 

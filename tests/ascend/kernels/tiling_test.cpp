@@ -124,8 +124,8 @@ TEST(Report, GradientBoundIsReachedByARisingInput) {
     ops::max_pool_3d({x.view().data, DType::float32, {1, 1, 81, 81, 1}},
                      {{1, kernel, kernel}, {2}, "SAME"},
                      {y.view().data, DType::float32, {1, 1, 41, 41, 1}});
-    const auto report = model::report_max_pool_v3_grad(x.shape(), y.shape(), DType::float32, attrs,
-                                                       kAscend950, deterministic);
+    const auto report =
+        model::report_max_pool_v3_grad(x.shape(), DType::float32, attrs, kAscend950, deterministic);
     expect_same_traffic(report,
                         model::max_pool_v3_grad(x.view(), y.view(), y.view(), attrs, out.view(),
                                                 {kAscend950, 0, deterministic}));

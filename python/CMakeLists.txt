@@ -2,10 +2,10 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
-  binding/arguments.cpp binding/backends.cpp binding/call.cpp binding/dlpack.cpp
+  binding/arguments.cpp binding/ascend.cpp binding/backends.cpp binding/call.cpp binding/dlpack.cpp
   binding/functions.cpp binding/module.cpp binding/numpy.cpp binding/ops.cpp)
 poolfold_target(_core)
 target_compile_definitions(_core PRIVATE POOLFOLD_VERSION="${PROJECT_VERSION}")
-target_link_libraries(_core PRIVATE poolfold::poolfold)
+target_link_libraries(_core PRIVATE poolfold::poolfold poolfold_ascend_model)
 
 install(TARGETS _core LIBRARY DESTINATION poolfold COMPONENT python)

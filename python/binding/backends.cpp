@@ -17,7 +17,7 @@ constexpr Backend kCpu = {
     },
 };
 
-constexpr const Backend* kBackends[] = {&kCpu};
+constexpr const Backend* kBackends[] = {&kCpu, &kAscendModel};
 
 }  // namespace
 

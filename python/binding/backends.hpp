@@ -18,6 +18,8 @@ struct Backend {
   void (*col2im_v2)(const ConstView& x, const ops::Col2ImV2Attrs& attrs, const View& out);
 };
 
+extern const Backend kAscendModel;
+
 const Backend& find_backend(const Checks& checks, const std::string& name);
 
 }  // namespace poolfold::python

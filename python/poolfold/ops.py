@@ -2,6 +2,9 @@
 
 Each has a `*_shape` companion that takes shapes in place of arrays, checks all that can be checked
 from them and infers the result's shape. There -1 is an unknown extent and None an unknown rank.
+
+`backend="ascend-model"` runs the operator's Ascend kernel on a CPU model of the chip, which checks
+every access. It is for testing, and far slower than "cpu".
 """
 
 from typing import SupportsIndex
@@ -52,7 +55,7 @@ def max_pool_v3_grad(
         global_pooling: Must be False.
         ceil_mode: With "CALCULATED" only. `orig_output` may keep or drop a last window that
             starts past the input.
-        backend: Where it runs.
+        backend: "cpu" or "ascend-model".
         deterministic: Sum in a fixed order on a backend that otherwise would not. "cpu" always
             does.
     """
@@ -103,7 +106,7 @@ def max_pool_3d(
         data_format: "NDHWC" or "NCDHW".
         out_format: "ND" or "NDC1HWC0"; None is the storage format of `x`. An NDC1HWC0 result from
             a 5-D `x` has 0 in its unused channel lanes.
-        backend: Where it runs.
+        backend: "cpu" or "ascend-model".
     """
     attrs = (ksize, strides, padding, pads, dilation, ceil_mode, data_format, out_format)
     return _core.max_pool_3d(x, attrs, backend)

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import poolfold
-from poolfold._cli import demo, functions, info, operators
+from poolfold._cli import demo, functions, info, operators, plan
 from poolfold._cli.command import Command, CommandError
 
 COMMANDS: tuple[Command, ...] = (
     *functions.COMMANDS,
     *operators.COMMANDS,
+    plan.COMMAND,
     demo.COMMAND,
     info.COMMAND,
 )

@@ -32,7 +32,7 @@ def _add_word(parser: ArgumentParser, flag: str, *, help: str, default: str | No
 
 def _add_backend(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--backend", default="cpu", metavar="NAME", help="where it runs (default: cpu)"
+        "--backend", default="cpu", metavar="NAME", help="cpu (the default) or ascend-model"
     )
 
 

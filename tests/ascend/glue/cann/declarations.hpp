@@ -142,8 +142,8 @@ inline gert::Attr attr_of(const char* word) { return std::string(word); }
 // Each clause follows a dot, so it first ends the initialiser that the one before it left open.
 // clang-format off
 #define REG_OP(type) \
-  namespace op { \
-  struct type : Operator { \
+  namespace op { struct type; } \
+  struct op::type : Operator { \
     explicit type(const char* name) : Operator(name, #type) {} \
     static cann::Prototype prototype() { return cann::Prototype(#type); } \
     static inline const bool begun = prototype()
@@ -157,5 +157,5 @@ inline gert::Attr attr_of(const char* word) { return std::string(word); }
     static inline const bool has_##name = prototype().attr(#name, option, attr_of(value))
 #define REQUIRED_ATTR(name, Kind) ANY_ATTR(name, Kind, ::ops::REQUIRED, kind::Kind())
 #define ATTR(name, Kind, ...) ANY_ATTR(name, Kind, ::ops::OPTIONAL, kind::Kind(__VA_ARGS__))
-#define OP_END_FACTORY_REG(type) end(); }; }
+#define OP_END_FACTORY_REG(type) end(); };
 // clang-format on

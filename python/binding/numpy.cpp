@@ -1,5 +1,6 @@
 #include "numpy.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
@@ -39,6 +40,7 @@ class Buffer {
 
   explicit operator bool() const { return open_; }
   const Py_buffer* operator->() const { return &buffer_; }
+  bool is_row_major() const { return PyBuffer_IsContiguous(&buffer_, 'C') != 0; }
 
  private:
   Py_buffer buffer_{};
@@ -106,9 +108,11 @@ std::optional<NumpyArray> describe(nb::handle ndarray) {
   if (!dtype) return std::nullopt;
 
   NumpyArray array{nb::borrow(ndarray), *dtype, buffer->readonly == 0, !swapped,
-                   View(buffer->buf, *dtype, Shape(buffer->shape, buffer->shape + buffer->ndim),
-                        Strides(buffer->strides, buffer->strides + buffer->ndim))};
+                   View(buffer->buf, *dtype, Shape(buffer->shape, buffer->shape + buffer->ndim))};
+  // A view without strides takes the short way through the library's checks.
+  if (array.direct && buffer.is_row_major()) return array;
   View& view = array.view;
+  view.strides.assign(buffer->strides, buffer->strides + buffer->ndim);
   for (size_t i = 0; i < view.shape.size(); ++i) {
     if (view.shape[i] > 1 && (view.strides[i] & (size - 1)) != 0) array.direct = false;
   }

@@ -31,6 +31,21 @@ def max_pool(
     ceil_mode: bool = False,
     *,
     channels_last: bool = False,
+    return_indices: Literal[True],
+    out: ArrayT | None = None,
+) -> tuple[ArrayT, Any]: ...
+
+
+@overload
+def max_pool(
+    x: ArrayT,
+    kernel_size: PerAxis,
+    stride: PerAxis | None = None,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    ceil_mode: bool = False,
+    *,
+    channels_last: bool = False,
     return_indices: bool,
     out: ArrayT | None = None,
 ) -> Any: ...
@@ -107,7 +122,7 @@ def max_pool_with_argmax(
     ceil_mode: bool = False,
     *,
     channels_last: bool = False,
-) -> tuple[ArrayT, ArrayT]:
+) -> tuple[ArrayT, Any]:
     """Return (y, argmax): `max_pool`, and its winners for `max_pool_grad_from_argmax`.
 
     `argmax` has the shape of `y`, and one byte an element for windows of up to 255 elements. Its

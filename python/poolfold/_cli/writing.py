@@ -53,7 +53,7 @@ def write_arrays(paths: Sequence[Path], arrays: Sequence[NDArray[Any]]) -> None:
             for path, array in zip(paths, arrays, strict=True):
                 with _naming(path):
                     if _is_stream(path):
-                        with path.open("wb") as stream:
+                        with path.open("ab") as stream:
                             _write(stream, array)
                     else:
                         target = _target(path)
@@ -74,7 +74,9 @@ def _target(path: Path) -> Path:
 
 
 def _is_stream(path: Path) -> bool:
-    """A pipe or a device, which a rename would destroy."""
+    """A pipe, a device or the standard output, from which a rename would cut off the reader."""
+    if path == Path("/dev/stdout"):
+        return True
     return path.exists() and not path.is_file() and not path.is_dir()
 
 

@@ -24,9 +24,12 @@ def test_max_pool_grad(rng, padding, dtype):
         # Many ties, and whole gradients, whose sums are exact in any order.
         x = rng.integers(-4, 2, (2, *rng.integers(5, 20, 2), 3)).astype(dtype)
         attrs = {"ksize": ksize, "strides": strides, "padding": padding}
-        y = tf.raw_ops.MaxPool(input=x, **attrs).numpy()
+        y = tf.raw_ops.MaxPool(input=tf.constant(x), **attrs).numpy()
         grad = rng.integers(1, 50, y.shape).astype(dtype)
-        expected = tf.raw_ops.MaxPoolGrad(orig_input=x, orig_output=y, grad=grad, **attrs).numpy()
+        # Given NumPy arrays, these ops would compute in float32.
+        tensors = {"orig_input": x, "orig_output": y, "grad": grad}
+        tensors = {name: tf.constant(array) for name, array in tensors.items()}
+        expected = tf.raw_ops.MaxPoolGrad(**tensors, **attrs).numpy()
 
         assert_same(poolfold.max_pool(x, kernel, stride, padding, channels_last=True), y)
         routed = poolfold.ops.max_pool_v3_grad(
@@ -36,3 +39,9 @@ def test_max_pool_grad(rng, padding, dtype):
         first = [np.moveaxis(array, -1, 1).copy() for array in (x, y, grad)]
         routed = poolfold.max_pool_grad(*first, kernel, stride, padding)
         assert_same(np.moveaxis(routed, 1, -1), expected)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "uint8"])
+def test_its_tensors_are_dlpack_producers(dtype):
+    x = importlib.import_module("tensorflow").constant(np.array([[[1, 5, 4, 2]]], dtype))
+    assert_same(poolfold.max_pool(x, 2), np.array([[[5, 4]]], dtype))

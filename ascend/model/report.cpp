@@ -15,7 +15,7 @@ namespace poolfold::ascend::model {
 namespace {
 
 // The limit keeps the counting short and its sums within int64.
-int64_t bytes_of(const Checks& checks, const char* tensor, const Shape& shape, DType dtype) {
+int64_t limited_bytes(const Checks& checks, const char* tensor, const Shape& shape, DType dtype) {
   constexpr int64_t kMaxGibibytes = 256;
   if (element_count(shape) > (kMaxGibibytes << 30) / size_of(dtype)) {
     checks.refuse(std::string("the shape of ") + tensor, text(shape),
@@ -58,8 +58,8 @@ Report report_max_pool_3d(const Shape& x, DType dtype, const ops::MaxPool3DAttrs
   report.path =
       report.launch.key == MAX_POOL3_D_TPL_MODE_CHANNELS_FIRST ? "channels first" : "channels last";
   report.minimum = {
-      bytes_of(ops::kMaxPool3D, "x", x, dtype),
-      bytes_of(ops::kMaxPool3D, "the result", *ops::max_pool_3d_shape(x, attrs), dtype)};
+      limited_bytes(ops::kMaxPool3D, "x", x, dtype),
+      limited_bytes(ops::kMaxPool3D, "the result", *ops::max_pool_3d_shape(x, attrs), dtype)};
 
   const Counts counts = count_max_pool_3d(x, dtype, attrs, chip);
   for (const CoreCounts& core : counts) report.loads.push_back(core.bytes_moved());
@@ -79,7 +79,7 @@ Report report_max_pool_v3_grad(const Shape& orig_input, DType dtype,
   const Shape y = geometry.pooled_shape();
   const auto launch = plan_max_pool_v3_grad(orig_input, y, y, dtype, attrs, chip, deterministic);
   const int64_t elements = launch.data.totalInputElements, windows = launch.data.totalOutputPos;
-  const int64_t image = bytes_of(ops::kMaxPoolV3Grad, "orig_input", orig_input, dtype);
+  const int64_t image = limited_bytes(ops::kMaxPoolV3Grad, "orig_input", orig_input, dtype);
   const int64_t pooled = windows * size_of(dtype);
   const int64_t taps = real_taps(geometry);
 
@@ -109,13 +109,14 @@ Report report_max_pool_v3_grad(const Shape& orig_input, DType dtype,
 Report report_col2im_v2(const Shape& x, DType dtype, const ops::Col2ImV2Attrs& attrs,
                         const Chip& chip) {
   const auto launch = plan_col2im_v2(x, dtype, attrs, chip);
+  limited_bytes(ops::kCol2ImV2, "x", x, dtype);
   const int64_t image = launch.data.totalLength * size_of(dtype);
 
   Report report = simt_report(launch, launch.data.totalLength, kCol2ImV2Threads);
   report.path = "one pixel a thread";
   report.load_unit = "pixels";
-  report.minimum = {bytes_of(ops::kCol2ImV2, "x", x, dtype), image};
-  report.moved = {real_taps(ops::resolve_col2im_v2(x, attrs)) * size_of(dtype), image};
+  report.minimum = {real_taps(ops::resolve_col2im_v2(x, attrs)) * size_of(dtype), image};
+  report.moved = report.minimum;  // no two pixels share an entry
   return report;
 }
 

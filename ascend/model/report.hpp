@@ -22,7 +22,7 @@ struct Report {
   std::int64_t buffer_bytes = 0;  // of the unified buffer, on each core
   Traffic moved;
   bool upper_bound = false;        // `moved` depends on the data, and this is the most
-  Traffic minimum;                 // each tensor once
+  Traffic minimum;                 // each element once
   std::optional<double> lane_use;  // of vector instructions, if there are any
 };
 

@@ -295,7 +295,7 @@ class MaxPool3D {
   __aicore__ inline void OpenUpTo(const Run& run, int64_t end) {
     for (; run.depths.begin + opened_ < end; ++opened_) {
       const auto slice = Slice(run.depths.begin + opened_).template ReinterpretCast<WideBits>();
-      AscendC::Duplicate(slice, Element<Wide>::kMinusInfinity, SizeOf(run));
+      Fill(slice, {0, SizeOf(run)}, Element<Wide>::kMinusInfinity);
       AwaitVector();
       if (!HasZeroLanes(run)) continue;
       ZeroLanes(slice, t_.sliceSize, ChannelsOf(run, t_.inputChannels), t_.tileChannels);

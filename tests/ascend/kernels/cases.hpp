@@ -98,6 +98,13 @@ class Draw {
     return tensor;
   }
 
+  // Finite values with a few peaks, so that a large window's maximum is in one place alone.
+  Tensor peaked(DType dtype, const Shape& shape) {
+    Tensor tensor = finite(dtype, shape);
+    for (int peak = 4; peak < 100; ++peak) tensor.set(between(0, tensor.size() - 1), peak);
+    return tensor;
+  }
+
  private:
   std::mt19937_64 engine_;
 };

@@ -29,7 +29,9 @@ bool expect_match(Draw& draw, Case c, Layout layout, DType dtype, const model::O
   SCOPED_TRACE("x " + text(stored) + " " + name_of(dtype) + " in layout " +
                text(static_cast<int>(layout)) + ", ksize " + text(c.attrs.ksize));
 
-  Tensor x = draw.any(dtype, stored);
+  // In a large window, one NaN or infinity would hide all the rest.
+  const bool small = *std::max_element(c.attrs.ksize.begin(), c.attrs.ksize.end()) < 10;
+  Tensor x = small ? draw.any(dtype, stored) : draw.peaked(dtype, stored);
   Tensor cpu(dtype, *ops::max_pool_3d_shape(stored, c.attrs)), modelled = cpu;
   ops::max_pool_3d(x.view(), c.attrs, cpu.view());
   model::Counts counts;
@@ -82,19 +84,28 @@ TEST(MaxPool3D, SeededCasesMatchTheCpu) {
   EXPECT_GE(with_elements, 500);
 }
 
+// A small buffer keeps these quick in all fifteen forms.
+constexpr Chip kSmallChip{kAscend910B.name, 2, 4096};
+
 TEST(MaxPool3D, RowLargerThanTheBuffer) {
-  expect_match_in_every_form({{1, 2, 1, 1, 100000}, {{1, 1, 3}, {1, 1, 5}, "SAME"}});
+  expect_match_in_every_form({{1, 2, 1, 1, 3000}, {{1, 1, 3}, {1, 1, 5}, "SAME"}}, kSmallChip);
 }
 
 TEST(MaxPool3D, WindowLargerThanTheBuffer) {
-  expect_match_in_every_form({{1, 2, 1, 1, 100003}, {{1, 1, 100000}, {1, 1, 3}, "VALID"}});
-  expect_match_in_every_form({{1, 2, 2, 64, 65}, {{2, 64, 64}, {1}, "VALID"}},
-                             {kAscend910B.name, 2, 4096});
+  expect_match_in_every_form({{1, 2, 1, 1, 3003}, {{1, 1, 3000}, {1, 1, 3}, "VALID"}}, kSmallChip);
+  expect_match_in_every_form({{1, 2, 2, 48, 49}, {{2, 48, 48}, {1}, "VALID"}}, kSmallChip);
+}
+
+TEST(MaxPool3D, RowAndWindowLargerThanTheRealBuffer) {
+  Draw draw(1);
+  const Case c{{1, 2, 1, 1, 50003}, {{1, 1, 50000}, {1, 1, 3}, "VALID"}};
+  for (const Layout layout : {Layout::ndhwc, Layout::ncdhw, Layout::blocked}) {
+    EXPECT_TRUE(expect_match(draw, c, layout, DType::float32, {}));
+  }
 }
 
 TEST(MaxPool3D, MoreOpenSlicesThanTheBufferHolds) {
-  expect_match_in_every_form({{1, 2, 80, 1, 2}, {{40, 1, 1}, {1}, "SAME"}},
-                             {kAscend910B.name, 2, 4096});
+  expect_match_in_every_form({{1, 2, 80, 1, 2}, {{40, 1, 1}, {1}, "SAME"}}, kSmallChip);
 }
 
 TEST(MaxPool3D, MoreBurstsThanOneCopyTakes) {

@@ -74,14 +74,12 @@ TEST(Tiling, GradientInputMayExceedInt32Max) {
 
 // The run has no data, but each of its copies is still held to its ranges and its tensor's bounds.
 TEST(Tiling, MaxPool3DAddressesMoreThanInt32Max) {
-  for (const Shape& x : {Shape{1, 1, 1, 1, kInt32Max + 2}, Shape{1, 3, 1, 2, kInt32Max}}) {
-    for (const char* format : {"NCDHW", "NDHWC"}) {
-      ops::MaxPool3DAttrs attrs{{1, 2, 1}, {1, 2, 1}, "SAME"};
-      attrs.data_format = format;
-      const model::Report report = model::report_max_pool_3d(x, DType::float32, attrs, kAscend910B);
-      EXPECT_EQ(report.moved.read, report.minimum.read);
-      EXPECT_EQ(report.moved.written, report.minimum.written);
-    }
+  const ops::MaxPool3DAttrs attrs{{1, 2, 1}, {1, 2, 1}, "VALID"};
+  // The gap between the rows of a window is also too wide for one copy.
+  for (const Shape& x : {Shape{1, 1, 2, kInt32Max + 2, 1}, Shape{1, 1, 2, 1 << 26, 32}}) {
+    const model::Report report = model::report_max_pool_3d(x, kF16, attrs, kAscend910B);
+    EXPECT_EQ(report.moved.read, report.minimum.read);
+    EXPECT_EQ(report.moved.written, report.minimum.written);
   }
 }
 

@@ -27,7 +27,7 @@ poolfold_target(poolfold_acl)
 target_include_directories(poolfold_acl PUBLIC include "${ascend}/max_pool3_d/op_api"
                                         PRIVATE "${opdev}")
 target_link_libraries(poolfold_acl PRIVATE poolfold_ascend_model poolfold_ge_values)
-# Only the acl calls are exported, so a client may link its own copy of poolfold.
+# Hides the library's own copy of poolfold, so that a client may link another.
 target_link_options(poolfold_acl PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
 
 add_executable(aclnn_max_pool3_d_example "${ascend}/max_pool3_d/examples/test_aclnn_max_pool3_d.cpp")

@@ -129,7 +129,7 @@ class Session {
 
 inline Status GEInitialize(const Options& /*options*/) { return SUCCESS; }
 inline Status GEFinalize() { return SUCCESS; }
-inline AscendString GEGetErrorMsgV2() { return AscendString(cann::take_log(), 0); }
+inline AscendString GEGetErrorMsgV2() { return {cann::take_log(), 0}; }
 
 }  // namespace ge
 

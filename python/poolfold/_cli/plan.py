@@ -70,7 +70,7 @@ def _rows(plan: Plan) -> Iterator[tuple[str, str]]:
 def _print_plan(args: Namespace) -> None:
     for label, text in _rows(args.make_plan(args)):
         print(f"{label:<10} {text}")
-    print("These are counts, not device times. The minimum moves each tensor once.")
+    print("These are counts, not device times. The minimum moves each element once.")
 
 
 def _add_arguments(parser: ArgumentParser) -> None:

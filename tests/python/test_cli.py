@@ -297,6 +297,11 @@ def test_standard_output_that_is_a_file(capfdbinary):
     assert_same(np.load(io.BytesIO(capfdbinary.readouterr().out)), reference.max_pool(X, 2))
 
 
+def test_closed_standard_output(monkeypatch):
+    monkeypatch.setattr("sys.stdout", None)
+    assert_same(run(POOL), reference.max_pool(X, 2))
+
+
 @pytest.mark.parametrize("name", [command.name for command in COMMANDS])
 def test_each_command_has_help_and_a_manual_entry(capsys, name):
     with pytest.raises(SystemExit, match=r"^0$"):

@@ -62,7 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if getattr(args, "threads", None) is not None:
             poolfold.set_num_threads(args.threads)
         args.run(args)
-        sys.stdout.flush()
+        print(end="", flush=True)  # Unlike sys.stdout.flush(), this allows a closed output.
     except BrokenPipeError:
         # The reader has left. Keep the interpreter's own last flush from failing too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -31,9 +31,9 @@ class Call {
   // The caller's `out`, or a new array if that is None.
   const View& result(DType dtype, const Shape& shape, nb::handle out = nb::none());
 
-  // Runs `compute` without the GIL and returns the result, or a tuple of both.
+  // Returns what `compute` threw, if anything.
   template <class Compute>
-  nb::object run(const Compute& compute) {
+  static std::exception_ptr without_gil(const Compute& compute) {
     std::exception_ptr failure;
     PyThreadState* thread = PyEval_SaveThread();
     try {
@@ -42,7 +42,13 @@ class Call {
       failure = std::current_exception();
     }
     take_gil(thread);
-    if (failure) rethrow(failure);
+    return failure;
+  }
+
+  // Runs `compute` without the GIL and returns the result, or a tuple of both.
+  template <class Compute>
+  nb::object run(const Compute& compute) {
+    if (const std::exception_ptr failure = without_gil(compute)) rethrow(failure);
     return finish();
   }
 

@@ -7,6 +7,9 @@ _Attrs: TypeAlias = tuple[object, ...]
 
 VERSION: str
 
+# A submodule: result shapes and the `Kernels` of poolfold.torch for the CPU.
+torch: Any
+
 def set_num_threads(n: object, /) -> None: ...
 def get_num_threads() -> int: ...
 def info() -> Info: ...

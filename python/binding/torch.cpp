@@ -1,0 +1,188 @@
+// poolfold._core.torch: result shapes, and the kernels on CPU tensors and PyTorch's threads.
+// poolfold.torch allocates the results, so they are ordinary tensors, and passes dense operands.
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "argmax_indices.hpp"
+#include "call.hpp"
+#include "core/resolve.hpp"
+#include "module.hpp"
+#include "poolfold/functions.hpp"
+#include "torch_threads.hpp"
+
+namespace poolfold::python {
+namespace {
+
+using Any = nb::handle;
+
+constexpr Checks kFold("fold");
+constexpr Checks kUnfold("unfold");
+constexpr Checks kIndices("indices_from_argmax");
+
+TorchThreads threads;
+
+// By DType. Never released, as they must outlive every call.
+std::array<nb::handle, static_cast<size_t>(DType::boolean) + 1> torch_dtypes;
+
+template <class Pointer>
+Pointer pointer_from(Any address) {
+  return reinterpret_cast<Pointer>(PyLong_AsVoidPtr(address.ptr()));
+}
+
+void connect(Any torch, Any parallel_for, Any get_num_threads) {
+  threads.torch_parallel_for = pointer_from<decltype(threads.torch_parallel_for)>(parallel_for);
+  threads.torch_get_num_threads =
+      pointer_from<decltype(threads.torch_get_num_threads)>(get_num_threads);
+  for (size_t i = 0; i < torch_dtypes.size(); ++i) {
+    torch_dtypes[i] = nb::getattr(torch, name_of(static_cast<DType>(i))).release();
+  }
+}
+
+const Checks& pooling_checks(size_t dimensions) {
+  static constexpr std::array<Checks, 4> kByRank = {Checks("max_pool"), Checks("max_pool1d"),
+                                                    Checks("max_pool2d"), Checks("max_pool3d")};
+  return kByRank[dimensions >= 3 && dimensions <= 5 ? dimensions - 2 : 0];
+}
+
+Shape shape_from(Any extents) {
+  Shape shape;
+  shape.reserve(nb::len(extents));
+  for (const Any extent : nb::tuple(extents)) shape.push_back(nb::cast<int64_t>(extent));
+  return shape;
+}
+
+View view_of(Any tensor) {
+  const nb::object dtype = tensor.attr("dtype");
+  for (size_t i = 0; i < torch_dtypes.size(); ++i) {
+    if (!dtype.is(torch_dtypes[i])) continue;
+    const bool row_major = tensor.attr("is_contiguous")().is(Py_True);
+    return {pointer_from<void*>(tensor.attr("data_ptr")()), static_cast<DType>(i),
+            shape_from(tensor.attr("shape")),
+            row_major ? Strides{} : shape_from(tensor.attr("stride")())};
+  }
+  refuse_dtype(Checks("poolfold.torch"), "input", nb::str(dtype).c_str());
+}
+
+// As in PyTorch, a list of one serves every axis.
+template <class T>
+void widen(PerAxis<T>& values) {
+  if (values.is_list() && values.list().size() == 1) values = PerAxis<T>(values[0]);
+}
+
+// From (kernel_size, stride, padding, dilation, ceil_mode).
+Window window_of(const Checks& checks, Any fields) {
+  const auto field = nb::borrow<nb::tuple>(fields);
+  Window window = window_from(checks, field[0], field[1], field[2], field[3]);
+  window.ceil_mode = Argument(checks, "ceil_mode", field[4]).flag();
+  if (window.stride.is_list() && window.stride.list().empty()) window.stride = window.kernel_size;
+  widen(window.kernel_size);
+  widen(window.stride);
+  widen<Pad>(window.padding);
+  widen(window.dilation);
+  return window;
+}
+
+Window pooling_window(const View& image, Any fields) {
+  return window_of(pooling_checks(image.shape.size()), fields);
+}
+
+template <class Compute>
+void run(const Compute& compute) {
+  if (const std::exception_ptr failure = Call::without_gil(compute)) {
+    std::rethrow_exception(failure);
+  }
+}
+
+// (the shape of y, the type of its argmax). An extent of -1 stays unknown.
+nb::object pooled_shape(Any input_shape, Any window) {
+  const Shape image = shape_from(input_shape);
+  const Checks& checks = pooling_checks(image.size());
+  const Geometry geometry = resolve_pooling(checks, "input", image, window_of(checks, window));
+  return nb::make_tuple(to_tuple(geometry.pooled_shape()),
+                        torch_dtypes[static_cast<size_t>(geometry.argmax_dtype())]);
+}
+
+nb::object folded_shape(Any input_shape, Any output_size, Any window) {
+  const PerAxis<int64_t> size = Argument(kFold, "output_size", output_size).per_axis();
+  return to_tuple(
+      resolve_fold(kFold, "input", shape_from(input_shape), size, window_of(kFold, window))
+          .image_shape());
+}
+
+nb::object unfolded_shape(Any input_shape, Any window) {
+  return to_tuple(unfold_shape(shape_from(input_shape), window_of(kUnfold, window)));
+}
+
+void write_max_pool(Any x, Any fields, Any y) {
+  const View image = view_of(x);
+  const View maxima = view_of(y);
+  const Window window = pooling_window(image, fields);
+  run([&] { max_pool(image, window, maxima, threads); });
+}
+
+template <auto pool>
+void write_max_pool_and_winners(Any x, Any fields, Any y, Any codes) {
+  const View image = view_of(x);
+  const View maxima = view_of(y);
+  const View winners = view_of(codes);
+  const Window window = pooling_window(image, fields);
+  run([&] { pool(image, window, maxima, winners, threads); });
+}
+
+void write_max_pool_grad(Any grad, Any argmax, Any fields, Any out) {
+  const View upstream = view_of(grad);
+  const View winners = view_of(argmax);
+  const View routed = view_of(out);
+  const Window window = pooling_window(routed, fields);
+  run([&] { max_pool_grad_from_argmax(upstream, winners, routed.shape, window, routed, threads); });
+}
+
+// `out` is int64 and has the shape and the memory format of `argmax`.
+void write_indices(Any argmax, Any input_shape, Any fields, Any out) {
+  const View winners = view_of(argmax);
+  const View indices = view_of(out);
+  Geometry geometry =
+      resolve_pooling(kIndices, "the input", shape_from(input_shape), window_of(kIndices, fields));
+  kIndices.same_shape("argmax", winners.shape, geometry.pooled_shape(), "from the window");
+  kIndices.same_dtype("argmax", winners.dtype, geometry.argmax_dtype(), "from the window");
+  geometry.channels_last = !winners.strides.empty();
+  run([&] {
+    indices_from_argmax(geometry, winners.data, static_cast<int64_t*>(indices.data), threads);
+  });
+}
+
+void write_fold(Any cols, Any mean, Any fields, Any out) {
+  const View columns = view_of(cols);
+  const View image = view_of(out);
+  const Window window = window_of(kFold, fields);
+  const Shape size(image.shape.begin() + 2, image.shape.end());
+  const Reduce reduce = mean.is(Py_True) ? Reduce::mean : Reduce::sum;
+  run([&] { fold(columns, size, window, image, reduce, threads); });
+}
+
+void write_unfold(Any x, Any fields, Any out) {
+  const Window window = window_of(kUnfold, fields);
+  const View image = view_of(x);
+  const View columns = view_of(out);
+  run([&] { unfold(image, window, columns, threads); });
+}
+
+}  // namespace
+
+void bind_torch(nb::module_& module) {
+  nb::module_ torch = module.def_submodule("torch");
+  define(torch, "connect", connect);
+  define(torch, "pooled_shape", pooled_shape);
+  define(torch, "folded_shape", folded_shape);
+  define(torch, "unfolded_shape", unfolded_shape);
+  define(torch, "max_pool", write_max_pool);
+  define(torch, "max_pool_with_indices", write_max_pool_and_winners<max_pool_with_indices>);
+  define(torch, "max_pool_with_argmax", write_max_pool_and_winners<max_pool_with_argmax>);
+  define(torch, "max_pool_grad_from_argmax", write_max_pool_grad);
+  define(torch, "indices_from_argmax", write_indices);
+  define(torch, "fold", write_fold);
+  define(torch, "unfold", write_unfold);
+}
+
+}  // namespace poolfold::python

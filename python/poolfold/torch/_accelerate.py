@@ -1,0 +1,77 @@
+"""Puts poolfold into a model that was written for PyTorch's own operators."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from poolfold import _core
+from poolfold.torch import _functional, _modules
+
+_MODULES = {
+    nn.MaxPool1d: _modules.MaxPool1d,
+    nn.MaxPool2d: _modules.MaxPool2d,
+    nn.MaxPool3d: _modules.MaxPool3d,
+    nn.Fold: _modules.Fold,
+    nn.Unfold: _modules.Unfold,
+}
+
+
+def accelerate(model: nn.Module) -> list[str]:
+    """Move the max pooling, fold and unfold modules of `model` to poolfold, in place.
+
+    Each module stays the same object and only changes its class, so it keeps its hooks and
+    attributes, and `state_dict` is unchanged. Subclasses, and modules whose `forward` has been
+    replaced, are left alone.
+
+    Returns:
+        The names of the swapped modules, as `model.named_modules()` gives them.
+    """
+    if not isinstance(model, nn.Module):
+        given = f"of type {type(model).__name__}"
+        _core.refuse_type("accelerate", "model", given, "a torch.nn.Module")
+    swapped = []
+    for name, module in model.named_modules():
+        if type(module) in _MODULES and "forward" not in vars(module):
+            module.__class__ = _MODULES[type(module)]
+            swapped.append(name)
+    return swapped
+
+
+def _with_indices(pool: Callable[..., Any]) -> Callable[..., Any]:
+    # PyTorch's *_with_indices functions take the flag and ignore it.
+    return lambda *args, **kwargs: pool(*args, **{**kwargs, "return_indices": True})
+
+
+_FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    functional.fold: _functional.fold,
+    functional.unfold: _functional.unfold,
+}
+for _pool in (_functional.max_pool1d, _functional.max_pool2d, _functional.max_pool3d):
+    _FUNCTIONS[getattr(functional, _pool.__name__)] = _pool
+    _FUNCTIONS[getattr(torch, _pool.__name__)] = _pool
+    _FUNCTIONS[getattr(functional, f"{_pool.__name__}_with_indices")] = _with_indices(_pool)
+
+
+class _Redirect(torch.overrides.TorchFunctionMode):
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: object,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        return _FUNCTIONS.get(func, func)(*args, **(kwargs or {}))
+
+
+def accelerate_functional() -> AbstractContextManager[Any]:
+    """Return a context in which this thread's calls of PyTorch's functions go to poolfold.
+
+    It covers `max_pool1d`, `max_pool2d`, `max_pool3d`, `fold` and `unfold` of
+    `torch.nn.functional`, however they were imported, and so also the modules that call them.
+    """
+    context: AbstractContextManager[Any] = _Redirect()
+    return context

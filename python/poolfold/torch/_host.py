@@ -1,0 +1,26 @@
+"""Finds PyTorch and gives its threads to the extension."""
+
+import ctypes
+
+from poolfold import _core
+
+_NEEDS = "poolfold.torch needs PyTorch 2.10 or later"
+_INSTALL = 'pip install "torch>=2.10"'
+
+try:
+    import torch
+except ModuleNotFoundError as error:
+    if error.name != "torch":
+        raise
+    raise ModuleNotFoundError(f"{_NEEDS}: {_INSTALL}", name="torch") from None
+
+
+def _address_of(function: str) -> int | None:
+    # PyTorch's symbols are not global, but its extension module's handle reaches them.
+    symbol = getattr(ctypes.CDLL(torch._C.__file__), function, None)
+    if symbol is None:
+        raise ImportError(f"{_NEEDS}, and {torch.__version__} lacks {function}: {_INSTALL}")
+    return ctypes.cast(symbol, ctypes.c_void_p).value
+
+
+_core.torch.connect(torch, _address_of("torch_parallel_for"), _address_of("torch_get_num_threads"))

@@ -1,0 +1,140 @@
+"""One computation, offered to each of PyTorch's ways of running it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from poolfold.torch import _window
+from poolfold.torch._devices import is_plain
+
+under_transform: Callable[[], bool] = torch._C._are_functorch_transforms_active
+
+
+class Operator:
+    """A subclass gives the computation and its derivatives; calling an instance runs it.
+
+    The operands are tensors with a leading batch axis, then other values, then the window. Only
+    the first operand and the first result are differentiable.
+
+    A registered operator costs tens of microseconds a call, so ordinary tensors in eager mode
+    bypass it.
+    """
+
+    def allocate(self, *operands: Any) -> Any:
+        """The results, uninitialised."""
+        raise NotImplementedError
+
+    def compute(self, *operands: Any) -> Any:
+        raise NotImplementedError
+
+    def save(self, ctx: Any, operands: tuple[Any, ...], results: Any) -> tuple[Tensor, ...]:
+        """Return what the derivatives need in `ctx.saved_tensors`."""
+        return ()
+
+    def backward(self, ctx: Any, grad: Tensor) -> Tensor:
+        """`ctx` has the first operand's `shape`, and the operands that are no tensors as `rest`."""
+        raise NotImplementedError
+
+    def tangent(self, ctx: Any, tangent: Tensor) -> Tensor:
+        """The forward-mode derivative. This default is that of a linear operator."""
+        return self(tangent, *ctx.saved_tensors, *ctx.rest)
+
+    def __init__(self, name: str, operands: str, results: str = "Tensor") -> None:
+        self._tensor_count = operands.count("Tensor")
+        self._result_count = results.count("Tensor")
+        self._registered = torch.library.custom_op(
+            f"poolfold::{name}",
+            lambda *flat: self.compute(*_unflatten(flat)),
+            mutates_args=(),
+            schema=f"({operands}, {_window.SCHEMA}) -> {results}",
+        )
+        self._registered.register_fake(lambda *flat: self.allocate(*_unflatten(flat)))
+        self._registered.register_vmap(self._vmap)
+        self._registered.register_autograd(
+            self._backward,
+            setup_context=lambda ctx, inputs, output: self._setup(ctx, _unflatten(inputs), output),
+        )
+        self._eager = self._function(name, forward=self._forward_and_setup)
+        # torch.func needs a separate setup_context, which makes every call inspect a signature.
+        self._transformable = self._function(
+            name, forward=self._call_registered, setup_context=self._setup
+        )
+        self._transformable.generate_vmap_rule = True
+
+    def __call__(self, *operands: Any) -> Any:
+        if torch.compiler.is_compiling():
+            return self._call_registered(*operands)
+        if under_transform():
+            return self._transformable.apply(*operands)
+        x = operands[0]
+        if not _is_in_memory(x):
+            return self._call_registered(*operands)
+        if (x.requires_grad and torch.is_grad_enabled()) or forward_ad._current_level >= 0:
+            return self._eager.apply(*operands)
+        return self.compute(*operands)
+
+    def _function(self, name: str, **methods: Callable[..., Any]) -> Any:
+        methods |= {"backward": self._backward, "jvp": self._jvp}
+        members = {key: staticmethod(method) for key, method in methods.items()}
+        return type(f"Poolfold{name.title().replace('_', '')}", (torch.autograd.Function,), members)
+
+    def _call_registered(self, *operands: Any) -> Any:
+        return self._registered(*operands[:-1], *_window.flatten(operands[-1]))
+
+    def _forward_and_setup(self, ctx: Any, *operands: Any) -> Any:
+        results = self.compute(*operands)
+        self._setup(ctx, operands, results)
+        return results
+
+    def _setup(self, ctx: Any, operands: tuple[Any, ...], results: Any) -> None:
+        ctx.shape = operands[0].shape
+        ctx.rest = operands[self._tensor_count :]
+        # Otherwise backward is handed a tensor of zeros for the argmax.
+        ctx.set_materialize_grads(False)
+        saved = self.save(ctx, operands, results)
+        ctx.save_for_backward(*saved)
+        ctx.save_for_forward(*saved)
+
+    def _backward(self, ctx: Any, grad: Tensor | None, *_: object) -> tuple[Tensor | None, ...]:
+        others = (None,) * (len(ctx.needs_input_grad) - 1)
+        return None if grad is None else self.backward(ctx, grad), *others
+
+    def _jvp(self, ctx: Any, tangent: Tensor, *_: object) -> Any:
+        result = self.tangent(ctx, tangent)
+        return result if self._result_count == 1 else (result, None)
+
+    def _vmap(self, info: Any, axes: tuple[int | None, ...], *flat: Any) -> tuple[Any, Any]:
+        """The mapped axis joins the batch axis."""
+        tensors = [
+            tensor.expand(info.batch_size, *tensor.shape)
+            if axis is None
+            else tensor.movedim(axis, 0)
+            for tensor, axis in zip(flat[: self._tensor_count], axes, strict=False)
+        ]
+        joined = [tensor.flatten(0, 1) for tensor in tensors]
+        results = self._registered(*joined, *flat[self._tensor_count :])
+        batches = tensors[0].shape[:2]
+        if self._result_count == 1:
+            return results.unflatten(0, batches), 0
+        return tuple(result.unflatten(0, batches) for result in results), (0, 0)
+
+
+def _unflatten(flat: tuple[Any, ...]) -> tuple[Any, ...]:
+    return *flat[: -_window.FLAT_LENGTH], _window.unflatten(flat[-_window.FLAT_LENGTH :])
+
+
+def _is_in_memory(x: Tensor) -> bool:
+    """Whether `x` has values of its own, and no tracer needs to see the call."""
+    return (
+        is_plain(x)
+        and torch._C._has_storage(x)
+        and not (x.is_meta or torch._C._len_torch_dispatch_stack() or torch._C._is_tracing())
+    )
+
+
+def dense(tensor: Tensor, memory_format: torch.memory_format = torch.contiguous_format) -> Tensor:
+    """The values of `tensor` as the kernels read them. PyTorch makes any copy, on its threads."""
+    return tensor.contiguous(memory_format=memory_format).resolve_neg()

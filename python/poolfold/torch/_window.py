@@ -1,0 +1,58 @@
+"""Window arguments: as the caller gave them, and in the flat form of an operator's schema."""
+
+import operator
+from typing import Any, TypeAlias
+
+import torch
+
+# (kernel_size, stride, padding, dilation, ceil_mode), unchecked: the extension has the rules.
+Window: TypeAlias = tuple[Any, Any, Any, Any, Any]
+
+# `pads` has a before and an after for each axis, and counts if `padding_mode` is empty.
+SCHEMA = (
+    "int[] kernel_size, int[] stride, int[] pads, str padding_mode, int[] dilation, bool ceil_mode"
+)
+FLAT_LENGTH = SCHEMA.count(",") + 1
+
+
+def is_list(value: Any) -> bool:
+    return isinstance(value, (tuple, list, range)) or (
+        not isinstance(value, (int, torch.SymInt)) and getattr(value, "ndim", 0) > 0
+    )
+
+
+def columns_rank(*arguments: Any) -> int:
+    """The spatial axes of a fold or unfold: as many as its longest argument has, else 2."""
+    lengths = [len(value) for value in arguments if type(value) is not int and is_list(value)]
+    return max(lengths) if lengths else 2
+
+
+def has_torch_padding(padding: Any) -> bool:
+    """Whether PyTorch's own operators can spell it."""
+    if isinstance(padding, str):
+        return False
+    return not (is_list(padding) and any(is_list(entry) for entry in padding))
+
+
+def ints(value: Any) -> list[int]:
+    """A list of one serves every axis."""
+    return [operator.index(entry) for entry in (value if is_list(value) else [value])]
+
+
+def flatten(window: Window) -> tuple[Any, ...]:
+    kernel_size, stride, padding, dilation, ceil_mode = window
+    pads: list[int] = []
+    mode = padding if isinstance(padding, str) else ""
+    if not mode:
+        for entry in padding if is_list(padding) else [padding]:
+            before, after = ints(entry if is_list(entry) else (entry, entry))
+            pads += [before, after]
+    steps = [] if stride is None else ints(stride)
+    kernel = ints(kernel_size)
+    return kernel, steps or kernel, pads, mode, ints(dilation), bool(ceil_mode)
+
+
+def unflatten(flat: tuple[Any, ...]) -> Window:
+    kernel_size, stride, pads, mode, dilation, ceil_mode = flat
+    padding = mode or list(zip(pads[::2], pads[1::2], strict=True))
+    return kernel_size, stride, padding, dilation, ceil_mode

@@ -1,0 +1,120 @@
+"""Derivatives of every order and mode, what they save, and torch.func."""
+
+import pytest
+
+from torch_support import F, assert_equal, nn, pt, randn, torch, with_gradient
+
+# name: (function, the shape of its input)
+CALLS = {
+    "pool1d": (lambda x: pt.max_pool1d(x, 3, 2, "same"), (2, 2, 8)),
+    "pool2d": (lambda x: pt.max_pool2d(x, 3, 1, 1, 2), (1, 2, 4, 5)),
+    "pool3d": (lambda x: pt.max_pool3d(x, 2, 1, ceil_mode=True), (1, 3, 3, 3)),
+    "indices": (lambda x: pt.max_pool2d(x, 2, 1, return_indices=True)[0], (1, 2, 3, 4)),
+    "channels_last": (lambda x: pt.max_pool2d(x.movedim(-1, 1), 2, 1), (1, 3, 4, 2)),
+    "no_real_element": (lambda x: pt.max_pool1d(x, 2, 1, 3).exp(), (1, 2, 3)),
+    "unfold": (lambda x: pt.unfold(x, (2, 2, 2), padding="same"), (1, 1, 2, 2, 3)),
+    "fold": (lambda x: pt.fold(x, 3, 2), (2, 4, 4)),
+    "mean": (lambda x: pt.fold(x, (9,), 3, stride=2, reduce="mean"), (1, 6, 4)),
+    "mean_with_gaps": (lambda x: pt.fold(x, (8,), 2, stride=3, reduce="mean"), (4, 3)),
+}
+calls = pytest.mark.parametrize(("function", "shape"), CALLS.values(), ids=CALLS)
+
+
+@calls
+def test_gradcheck(function, shape):
+    x = randn(*shape, dtype=torch.float64).requires_grad_()
+    assert torch.autograd.gradcheck(function, x, check_forward_ad=True, check_batched_grad=True)
+    assert torch.autograd.gradgradcheck(function, x, check_fwd_over_rev=True)
+
+
+@calls
+def test_torch_func(function, shape):
+    x = randn(*shape, dtype=torch.float64)
+    jacobian = torch.autograd.functional.jacobian(function, x)
+    assert_equal(torch.func.jacrev(function)(x), jacobian)
+    assert_equal(torch.func.jacfwd(function)(x), jacobian)
+
+    def loss(t):
+        return function(t).square().sum()
+
+    batch = randn(3, *shape, dtype=torch.float64)
+    each = torch.stack([torch.autograd.functional.jacobian(loss, t) for t in batch])
+    assert_equal(torch.vmap(torch.func.grad(loss))(batch), each)
+    assert_equal(torch.func.grad(lambda b: torch.vmap(loss)(b).sum())(batch), each)
+
+
+@calls
+@pytest.mark.filterwarnings("error:.*batching rule")
+def test_vmap(function, shape):
+    batch = randn(*shape, 3)
+    mapped = torch.vmap(function, in_dims=-1)
+    expected = with_gradient(lambda b: torch.stack([function(t) for t in b.unbind(-1)]), batch)
+    assert_equal(with_gradient(mapped, batch), expected)
+    with torch.no_grad():
+        assert_equal(mapped(batch), expected[0])
+
+
+@calls
+def test_inference_mode(function, shape):
+    x = randn(*shape).requires_grad_()
+    with torch.inference_mode():
+        y = function(x)
+    assert y.is_inference()
+    assert_equal(y, function(x).detach())
+
+
+def saved_by(function, x):
+    saved = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t) or t, lambda t: t):
+        function(x.requires_grad_())
+    return [(tensor.dtype, tensor.shape) for tensor in saved]
+
+
+@pytest.mark.parametrize("return_indices", [False, True])
+def test_pooling_saves_only_its_argmax(return_indices):
+    pool = pt.MaxPool3d(3, 2, 1, return_indices=return_indices)
+    assert saved_by(pool, randn(2, 3, 8, 8, 8)) == [(torch.uint8, (2, 3, 4, 4, 4))]
+
+
+def test_pooling_lets_go_of_its_input():
+    x = randn(1, 2, 8, 8).requires_grad_() + 1
+    memory = torch.multiprocessing.reductions.StorageWeakRef(x.untyped_storage())
+    y = pt.max_pool2d(x, 2)
+    del x
+    assert (memory.expired(), y.requires_grad) == (True, True)
+
+
+def test_fold_and_unfold_save_nothing():
+    both = nn.Sequential(pt.Unfold(2), pt.Fold(4, 2, reduce="mean"))
+    assert saved_by(both, randn(1, 2, 4, 4)) == []
+
+
+def test_narrow_gradients_are_rounded_once():
+    x = torch.zeros(1, 1, 1001, dtype=torch.bfloat16)
+    x[..., 500] = 1
+    pt.max_pool1d(x.requires_grad_(), 501, 1).sum().backward()
+    assert x.grad[0, 0, 500] == torch.tensor(501.0).bfloat16()
+
+    cols = torch.ones(1, 301, 301, dtype=torch.bfloat16, requires_grad=True)
+    pt.fold(cols, (601,), 301, reduce="mean").sum().backward()
+    counts = 1.0 + torch.arange(301)[:, None] + torch.arange(301)
+    assert_equal(cols.grad[0], (1 / torch.minimum(counts, 602 - counts)).bfloat16())
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)
+@pytest.mark.parametrize(
+    ("call", "shape"),
+    [
+        (lambda ops, x: ops.max_pool1d(x, 2), (1, 2, 6)),
+        (lambda ops, x: ops.max_pool2d(x, 2), (1, 2, 6, 6)),
+        (lambda ops, x: ops.max_pool3d(x, 3, 1), (1, 2, 6, 6, 6)),
+        (lambda ops, x: ops.max_pool3d(x, 2, return_indices=True)[0], (1, 2, 6, 6, 6)),
+        (lambda ops, x: ops.fold(ops.unfold(x, 2, stride=2), 6, 2, stride=2), (1, 2, 6, 6)),
+    ],
+)
+def test_autocast_does_what_pytorchs_does(call, shape, dtype):
+    x = randn(*shape, dtype=dtype)
+    with torch.autocast("cpu"):
+        assert_equal(
+            with_gradient(lambda t: call(pt, t), x), with_gradient(lambda t: call(F, t), x)
+        )

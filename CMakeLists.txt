@@ -6,6 +6,7 @@ option(POOLFOLD_ASCEND_MODEL "Build the Ascend kernels on their CPU model" OFF)
 option(POOLFOLD_ASCEND_PACKAGE "Build the custom-operator package; needs CANN" OFF)
 option(POOLFOLD_WERROR "Treat compiler warnings as errors" OFF)
 set(POOLFOLD_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+set(POOLFOLD_ONNXRUNTIME OFF CACHE STRING "Build the execution provider: ON, OFF or AUTO")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -48,6 +49,9 @@ endif()
 
 if(SKBUILD)
   add_subdirectory(python)
+endif()
+if(POOLFOLD_ONNXRUNTIME)
+  add_subdirectory(onnxruntime)
 endif()
 
 if(POOLFOLD_TESTS)

@@ -1,0 +1,32 @@
+# The plugin execution provider. No Python file may go in this folder: an __init__.py would hide
+# the onnxruntime package from anything run at the root.
+include("${poolfold_SOURCE_DIR}/cmake/OnnxRuntime.cmake")
+if(NOT POOLFOLD_ONNXRUNTIME_HEADERS)
+  return()
+endif()
+
+add_library(poolfold_onnxruntime MODULE
+  attributes.cpp factory.cpp indices.cpp kernels.cpp layouts.cpp provider.cpp support.cpp)
+poolfold_target(poolfold_onnxruntime)
+target_include_directories(poolfold_onnxruntime SYSTEM PRIVATE "${POOLFOLD_ONNXRUNTIME_HEADERS}")
+set_source_files_properties(factory.cpp PROPERTIES
+  COMPILE_DEFINITIONS POOLFOLD_VERSION="${poolfold_VERSION}")
+# A shared poolfold does not export the rules.
+target_link_libraries(poolfold_onnxruntime PRIVATE poolfold_rules poolfold::poolfold)
+
+if(APPLE)
+  target_link_options(poolfold_onnxruntime PRIVATE
+    "LINKER:-exported_symbol,_CreateEpFactories,-exported_symbol,_ReleaseEpFactory")
+else()
+  set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+  target_link_options(poolfold_onnxruntime PRIVATE "LINKER:--version-script=${exports}")
+  set_target_properties(poolfold_onnxruntime PROPERTIES LINK_DEPENDS "${exports}")
+endif()
+
+if(SKBUILD)
+  add_dependencies(_core poolfold_onnxruntime)
+  install(TARGETS poolfold_onnxruntime LIBRARY DESTINATION poolfold COMPONENT python)
+else()
+  include(GNUInstallDirs)
+  install(TARGETS poolfold_onnxruntime LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
+endif()

@@ -17,6 +17,17 @@ def torch():
     return pytest.importorskip("torch", reason="PyTorch is not installed")
 
 
+@pytest.fixture(scope="session")
+def provider():
+    """poolfold.onnxruntime. With POOLFOLD_TEST_REQUIRE_ONNXRUNTIME=1, its lack is a failure."""
+    try:
+        return importlib.import_module("poolfold.onnxruntime")
+    except ImportError as error:
+        if os.environ.get("POOLFOLD_TEST_REQUIRE_ONNXRUNTIME") == "1":
+            raise
+        pytest.skip(str(error))
+
+
 @pytest.fixture
 def rng():
     return np.random.default_rng(0)

@@ -23,6 +23,13 @@ def test_python_page():
     assert (failed, attempted > 0) == (0, True)
 
 
+@pytest.mark.usefixtures("provider")
+def test_onnxruntime_page():
+    page = str(ROOT / "docs" / "onnxruntime.md")
+    failed, attempted = doctest.testfile(page, module_relative=False)
+    assert (failed, attempted > 0) == (0, True)
+
+
 def test_command_line_page(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     image = np.arange(256, dtype="float32").reshape(1, 1, 16, 16)

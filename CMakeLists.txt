@@ -55,6 +55,7 @@ if(POOLFOLD_ONNXRUNTIME)
 endif()
 
 if(POOLFOLD_TESTS)
+  add_subdirectory(tests/cpp)
   if(POOLFOLD_ASCEND_MODEL)
     add_subdirectory(tests/ascend)
   endif()

@@ -9,10 +9,14 @@ poolfold_target(poolfold_rules)
 include("${poolfold_SOURCE_DIR}/cmake/Highway.cmake")
 find_package(Threads REQUIRED)
 
+set(kernels cpu/simd/argmax.cpp cpu/simd/maximum.cpp cpu/simd/sum.cpp cpu/simd/weave.cpp)
+
 add_library(poolfold
-  $<TARGET_OBJECTS:poolfold_rules>
+  $<TARGET_OBJECTS:poolfold_rules> ${kernels}
   api/dense.cpp api/functions.cpp api/info.cpp api/named_operators.cpp api/run.cpp
   cpu/backend.cpp
+  cpu/plan/builder.cpp cpu/plan/cache.cpp cpu/plan/filter.cpp cpu/plan/overlap_add.cpp
+  cpu/plan/pooling.cpp cpu/plan/run.cpp cpu/plan/scatter.cpp cpu/plan/tiling.cpp cpu/plan/unfold.cpp
   cpu/runtime/isa.cpp cpu/runtime/parallel.cpp cpu/runtime/thread_count.cpp
   cpu/runtime/thread_pool.cpp
   cpu/scalar/accumulate.cpp cpu/scalar/pool.cpp cpu/scalar/unfold.cpp)
@@ -22,6 +26,10 @@ target_include_directories(poolfold PUBLIC "$<BUILD_INTERFACE:${poolfold_SOURCE_
 target_include_directories(poolfold SYSTEM PRIVATE "${POOLFOLD_HIGHWAY_INCLUDE}")
 target_compile_features(poolfold PUBLIC cxx_std_17)
 target_link_libraries(poolfold PRIVATE Threads::Threads)
+# The kernels are vectorised by hand. Of -O3 they need only their fixed loops unrolled; the rest
+# would triple the build time.
+set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS
+  "$<$<AND:$<CXX_COMPILER_ID:GNU>,$<CONFIG:Release,RelWithDebInfo>>:-O2;-fpeel-loops>")
 set_source_files_properties(api/info.cpp PROPERTIES
   COMPILE_DEFINITIONS POOLFOLD_VERSION="${poolfold_VERSION}")
 

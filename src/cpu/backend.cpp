@@ -1,16 +1,77 @@
 #include "cpu/backend.hpp"
 
 #include <algorithm>
+#include <utility>
 
+#include "cpu/plan/builder.hpp"
+#include "cpu/plan/cache.hpp"
 #include "cpu/runtime/parallel.hpp"
 #include "cpu/scalar/scalar.hpp"
 
 namespace poolfold::cpu {
+namespace {
+
+Machine machine_of(const Executor& executor) {
+  return {active_isa(), std::max(1, executor.num_threads())};
+}
+
+template <class Enum>
+int64_t number(Enum value) {
+  return static_cast<int64_t>(value);
+}
+
+// The kernels give each index from the start of its window.
+void add_window_starts(const Pooling& pooling, Box tile, int64_t* indices) {
+  const Axes& axes = pooling.geometry.axes;
+  const Range width = std::exchange(tile[kWidth], {0, 1});
+  const Range inner = std::exchange(tile[kInner], {0, 1});
+  for_each_index(tile, [&](const Index& row) {
+    const int64_t line = axes[0].start(row[kDepth]) * axes[1].extent + axes[1].start(row[kHeight]);
+    int64_t start = line * axes[2].extent + axes[2].start(width.begin);
+    int64_t* at = indices + offset_of(row, pooling.y_pitches);
+    const int64_t pitch = pooling.y_pitches[kWidth];
+    const int64_t stride = axes[2].stride;
+    for (int64_t w = width.begin; w < width.end; ++w, start += stride) {
+      for (int64_t c = inner.begin; c < inner.end; ++c) {
+        int64_t& index = at[w * pitch + c];
+        index += start & ~(index >> 63);  // -1 stays
+      }
+    }
+  });
+}
+
+Plan plan_gradient(const Geometry& geometry, DType dtype, Machine machine) {
+  const double scattered =
+      scatter_steps(geometry, lane_count(machine.isa, number_lane_bytes(dtype)));
+  try {
+    Plan plan = plan_gather(geometry, dtype, machine);
+    if (plan.steps <= scattered) return plan;
+  } catch (const Declined&) {
+    // The other way may still do.
+  }
+  return plan_scatter(geometry, dtype, machine);
+}
+
+}  // namespace
 
 void max_pool(const Pooling& pooling, const void* x, void* y, void* codes,
               const Executor& executor) {
   if (volume(pooled_extents(pooling.geometry)) == 0) return;
-  scalar::max_pool(pooling, x, y, codes, executor);
+  const Machine machine = machine_of(executor);
+  const Pitches& from = pooling.x_pitches;
+  const Pitches& to = pooling.y_pitches;
+  const auto plan = cached_plan(plan_key(Algorithm::pooling, pooling.geometry, machine,
+                                         {number(pooling.dtype), number(pooling.codes), from[0],
+                                          from[1], from[2], from[3], to[0], to[1], to[2], to[3]}),
+                                [&] { return plan_pooling(pooling, machine); });
+  if (!plan) return scalar::max_pool(pooling, x, y, codes, executor);
+  const Tensors tensors{x, nullptr, y, codes};
+  if (pooling.codes == Codes::none) return run(*plan, tensors, executor);
+  run(*plan, tensors, executor, [&](const Box& tile, bool unresolved) {
+    if (pooling.codes == Codes::indices)
+      add_window_starts(pooling, tile, static_cast<int64_t*>(codes));
+    if (unresolved) scalar::finish_codes(pooling, tile, x, y, codes);
+  });
 }
 
 // Finds the matches of a slab of `outer` entries, then routes its gradient while they are cached.
@@ -43,19 +104,33 @@ void max_pool_grad(const Geometry& geometry, DType dtype, const void* x, const v
 void max_pool_grad_from_argmax(const Geometry& geometry, DType dtype, const void* grad,
                                const void* argmax, void* dx, const Executor& executor) {
   if (volume(image_extents(geometry)) == 0) return;
-  scalar::max_pool_grad_from_argmax(geometry, dtype, grad, argmax, dx, executor);
+  const Machine machine = machine_of(executor);
+  const auto plan = cached_plan(plan_key(Algorithm::gradient, geometry, machine, {number(dtype)}),
+                                [&] { return plan_gradient(geometry, dtype, machine); });
+  if (!plan) return scalar::max_pool_grad_from_argmax(geometry, dtype, grad, argmax, dx, executor);
+  run(*plan, {grad, argmax, dx}, executor);
 }
 
 void fold(const Geometry& geometry, DType dtype, Reduce reduce, const void* cols, void* image,
           const Executor& executor) {
   if (volume(image_extents(geometry)) == 0) return;
-  scalar::fold(geometry, dtype, reduce, cols, image, executor);
+  const Machine machine = machine_of(executor);
+  const auto plan =
+      cached_plan(plan_key(Algorithm::fold, geometry, machine, {number(dtype), number(reduce)}),
+                  [&] { return plan_fold(geometry, dtype, reduce, machine); });
+  if (!plan) return scalar::fold(geometry, dtype, reduce, cols, image, executor);
+  run(*plan, {cols, nullptr, image}, executor);
 }
 
 void unfold(const Geometry& geometry, DType dtype, const void* image, void* cols,
             const Executor& executor) {
   if (geometry.outer() == 0) return;
-  scalar::unfold(geometry, dtype, image, cols, executor);
+  const Machine machine = machine_of(executor);
+  const int64_t bytes = size_of(dtype);
+  const auto plan = cached_plan(plan_key(Algorithm::unfold, geometry, machine, {bytes}),
+                                [&] { return plan_unfold(geometry, bytes, machine); });
+  if (!plan) return scalar::unfold(geometry, dtype, image, cols, executor);
+  run(*plan, {image, nullptr, cols}, executor);
 }
 
 }  // namespace poolfold::cpu

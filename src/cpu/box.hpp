@@ -32,10 +32,17 @@ inline Pitches dense_pitches(const Extents& e) {
   return {e[1] * e[2] * e[3] * e[4], e[2] * e[3] * e[4], e[3] * e[4], e[4], 1};
 }
 
-// Of the columns of fold and unfold: from tap to tap, and with `outer` from channel to channel.
+// In the columns of fold and unfold: from tap to tap, and from window to window. In both, `outer`
+// goes from channel to channel.
 inline Pitches tap_pitches(const Geometry& g) {
   Pitches pitches = dense_pitches(tap_extents(g));
   for (size_t dim = kOuter; dim <= kWidth; ++dim) pitches[dim] *= g.windows();
+  return pitches;
+}
+
+inline Pitches window_pitches(const Geometry& g) {
+  Pitches pitches = dense_pitches(pooled_extents(g));
+  pitches[kOuter] *= g.taps();
   return pitches;
 }
 

@@ -94,7 +94,7 @@ void fold(const Geometry& geometry, DType dtype, Reduce reduce, const void* cols
           const Executor& executor) {
   const Axes& axes = geometry.axes;
   const Pitches row_pitches = tap_pitches(geometry);
-  const Pitches window_pitches = dense_pitches(pooled_extents(geometry));
+  const Pitches entry_pitches = window_pitches(geometry);
   const auto add_tap = [&](const auto* entries, const Box& box, const Index& tap, auto add) {
     Box windows = {Range{0, 1}, {}, {}, {}, Range{0, 1}};
     for (size_t dim = kDepth; dim <= kWidth; ++dim) {
@@ -102,7 +102,7 @@ void fold(const Geometry& geometry, DType dtype, Reduce reduce, const void* cols
     }
     for_each_index(windows, [&](const Index& window) {
       add(pixel_at(axes, window, tap),
-          entries[offset_of(tap, row_pitches) + offset_of(window, window_pitches)]);
+          entries[offset_of(tap, row_pitches) + offset_of(window, entry_pitches)]);
     });
   };
 

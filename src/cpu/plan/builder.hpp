@@ -1,0 +1,52 @@
+// Puts a plan together, and gives up on one that would grow out of proportion.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "cpu/plan/filter.hpp"
+#include "cpu/plan/plan.hpp"
+#include "cpu/plan/tiling.hpp"
+#include "cpu/runtime/parallel.hpp"
+
+namespace poolfold::cpu {
+
+// Thrown to leave a call to the scalar loops.
+struct Declined {};
+
+// A pitch of at least that many elements, at which rows fall into different sets of the cache.
+inline int64_t staggered(int64_t elements, int64_t element_bytes) {
+  const int64_t per_line = kCacheLine / element_bytes;
+  return (ceil_div(elements, per_line) | 1) * per_line;
+}
+
+class PlanBuilder {
+ public:
+  // Declines a geometry so large that the planners' own arithmetic could overflow. `plan` has its
+  // sizes and options set.
+  PlanBuilder(const Geometry& geometry, Isa isa, Plan plan);
+
+  int64_t lanes() const { return lanes_; }
+
+  // Makes room for that many elements in a scratch region.
+  void reserve(Region region, Checked elements);
+
+  // The sweeps of the filters' product. `lane_steps` are the steps that the kernel's runs take.
+  Pass pass(Kernel kernel, Region from, Region to, const std::vector<Filter>& filters,
+            Loop lane_steps = {1, 1, 1});
+
+  // For a sweep that is made by hand.
+  size_t add_taps(const std::vector<Tap>& taps);
+
+  // Calls `build` once for each kind of tile. With no taps, `fill` gives the value of padding.
+  Plan finish(Cuts cuts, Kernel fill, const std::function<Program(const Parts&)>& build);
+
+ private:
+  void add_sweeps(Pass& pass, const std::vector<const Segment*>& segments, Loop lane_steps);
+  void spend(Checked bytes);
+
+  Plan plan_;
+  int64_t lanes_;
+};
+
+}  // namespace poolfold::cpu

@@ -1,0 +1,119 @@
+// Plans unfold: each row of the columns is a copy of the image, shifted by its tap.
+//
+// Where the width is strided or padded, a tile's pixels first go to scratch, with their padding and
+// a row for each stride phase. Every copy is then contiguous and has no edge.
+#include <algorithm>
+
+#include "cpu/plan/builder.hpp"
+#include "cpu/plan/planners.hpp"
+
+namespace poolfold::cpu {
+namespace {
+
+Filter tap_filter(const Axis& axis, int64_t element_pitch, int64_t window_pitch,
+                  int64_t tap_pitch) {
+  Filter filter;
+  for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+    const LiveTap only{{(axis.start(0) + tap * axis.dilation) * element_pitch},
+                       axis.real_windows(tap)};
+    add_loop(filter, {axis.windows, axis.stride * element_pitch, window_pitch}, tap * tap_pitch,
+             {only});
+  }
+  return filter;
+}
+
+TileSize choose_tile(const Geometry& geometry, int64_t bytes, int64_t lanes, int64_t threads) {
+  const std::array<Axis, kDims> axes = all_axes(geometry);
+  std::vector<Divisible> dims(kDims);
+  for (size_t dim = 0; dim < kDims; ++dim) dims[dim].count = axes[dim].windows;
+  dims[kWidth].granule = lanes;
+  return choose_tile(dims, threads, [&](const TileSize& tile) {
+    Extents read{};
+    Extents written{};
+    for (size_t dim = 0; dim < kDims; ++dim) {
+      read[dim] = elements_under(axes[dim], tile[dim]);
+      written[dim] = tile[dim];
+    }
+    TileLoad load{traffic_of(read, image_extents(geometry), bytes),
+                  traffic_of(written, pooled_extents(geometry), bytes)};
+    load.dst.bytes *= geometry.taps();
+    if (written[kDepth] * written[kHeight] * written[kWidth] == geometry.windows()) {
+      load.dst.run = load.dst.bytes;
+    }
+    load.cached_bytes = 2 * load.src.bytes;
+    return load;
+  });
+}
+
+Program program(const Geometry& geometry, int64_t bytes, Isa isa, PlanBuilder& builder,
+                int64_t most_rows, const Parts& parts) {
+  const Axis& width = parts[kWidth].axis;
+  const Pitches image_pitches = dense_pitches(image_extents(geometry));
+  const Pitches row_pitches = tap_pitches(geometry);
+  const Pitches entry_pitches = window_pitches(geometry);
+  std::vector<Filter> copies(kInner);
+  const auto copy_pass = [&](Region from, const Pitches& pitches, size_t dims) {
+    for (size_t dim = 0; dim < dims; ++dim) {
+      copies[dim] = tap_filter(parts[dim].axis, pitches[dim], entry_pitches[dim], row_pitches[dim]);
+    }
+    return builder.pass(copy_kernel(isa, bytes), from, Region::output, copies);
+  };
+  const int64_t padded_width = (width.windows - 1) * width.stride + width.span();
+  const bool padded = width.before > 0 || padded_width > width.extent;
+  if ((width.stride == 1 && !padded) || builder.lanes() == 1) {
+    return {{copy_pass(Region::input, image_pitches, kInner)}};
+  }
+
+  Extents size = {0, 0, 0, ceil_div(padded_width, width.stride), 1};
+  for (size_t dim = 0; dim < kWidth; ++dim) size[dim] = parts[dim].axis.extent;
+  const Pitches pitches = dense_pitches(size);
+  if (padded_width > 16 * (width.extent + width.windows * width.kernel)) throw Declined{};
+  // The same for all tiles, so that they can share their padding.
+  const int64_t phase_pitch = staggered(most_rows * size[kWidth], bytes);
+  builder.reserve(Region::padded, checked_mul(phase_pitch, std::min(width.stride, padded_width)));
+  const auto place_of = [&](int64_t padded_index) {
+    return padded_index % width.stride * phase_pitch + padded_index / width.stride;
+  };
+
+  std::vector<Filter> staging(kInner);
+  for (size_t dim = 0; dim < kWidth; ++dim) {
+    if (size[dim] > 0) staging[dim] = identity({size[dim], image_pitches[dim], pitches[dim]});
+  }
+  staging[kWidth] =
+      reversed(weave(width.extent, width.stride, {0, phase_count(width)}, builder.lanes(),
+                     [&](int64_t phase) { return place_of(phase + width.before); }));
+  for (int64_t tap = 0; tap < width.kernel; ++tap) {
+    const LiveTap only{{place_of(tap * width.dilation)}, {0, width.windows}};
+    add_loop(copies[kWidth], {width.windows, 1, 1}, tap * row_pitches[kWidth], {only});
+  }
+  return {{builder.pass(deinterleave_kernel(isa, bytes), Region::input, Region::padded, staging,
+                        {1, width.stride, 1}),
+           copy_pass(Region::padded, pitches, kWidth)},
+          padded ? 0 : -1};
+}
+
+}  // namespace
+
+Plan plan_unfold(const Geometry& geometry, int64_t element_bytes, Machine machine) {
+  Plan plan;
+  plan.element_bytes = plan.lane_bytes = element_bytes;
+  plan.input_elements = volume(image_extents(geometry));
+  plan.output_elements = geometry.outer() * tap_pitches(geometry)[kOuter];
+  PlanBuilder builder(geometry, machine.isa, plan);
+
+  const TileSize tile = choose_tile(geometry, element_bytes, builder.lanes(), machine.threads);
+  const std::array<Axis, kDims> axes = all_axes(geometry);
+  Cuts cuts;
+  int64_t rows = 1;
+  for (size_t dim = 0; dim < kDims; ++dim) {
+    cuts[dim] = cut_windows(axes[dim], tile[dim], dense_pitches(image_extents(geometry))[dim],
+                            window_pitches(geometry)[dim]);
+    if (dim < kWidth) rows *= elements_under(axes[dim], tile[dim]);
+  }
+  return builder.finish(
+      std::move(cuts), copy_kernel(machine.isa, element_bytes), [&](const Parts& parts) {
+        return program(geometry, element_bytes, machine.isa, builder, rows, parts);
+      });
+}
+
+}  // namespace poolfold::cpu

@@ -1,0 +1,186 @@
+// Moving lanes: loads and stores that stop where told, and shuffles. What differs between
+// Highway's versions and targets is here and in numbers-inl.hpp.
+#if defined(POOLFOLD_LANES_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef POOLFOLD_LANES_INL
+#undef POOLFOLD_LANES_INL
+#else
+#define POOLFOLD_LANES_INL
+#endif
+
+#include "cpu/simd/targets.hpp"
+
+#include <hwy/highway.h>
+
+#include <cstring>
+
+#include "cpu/simd/kernels.hpp"
+
+// A lambda needs to be told its target.
+#undef POOLFOLD_INLINE
+#define POOLFOLD_INLINE __attribute__((always_inline)) HWY_ATTR
+
+HWY_BEFORE_NAMESPACE();
+namespace poolfold::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class D>
+inline constexpr int64_t kLanes = hn::MaxLanes(D());
+
+// How many lanes of a vector are in use.
+struct Whole {};
+struct Part {
+  size_t count;
+};
+
+template <class D>
+constexpr int64_t count_of(D /*d*/, Whole /*lanes*/) {
+  return kLanes<D>;
+}
+template <class D>
+constexpr int64_t count_of(D /*d*/, Part lanes) {
+  return static_cast<int64_t>(lanes.count);
+}
+
+template <class D>
+HWY_INLINE hn::Mask<D> in_use(D /*d*/, hn::Mask<D> mask, Whole /*lanes*/) {
+  return mask;
+}
+template <class D>
+HWY_INLINE hn::Mask<D> in_use(D d, hn::Mask<D> mask, Part lanes) {
+  return hn::And(mask, hn::FirstN(d, lanes.count));
+}
+
+// An Array with its type.
+template <class T>
+struct Memory {
+  T* data;
+  const T* end;
+
+  explicit Memory(Array array)
+      : data(reinterpret_cast<T*>(array.data)), end(reinterpret_cast<const T*>(array.end)) {}
+};
+
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load(D d, Memory<T> from, int64_t at, Whole /*lanes*/) {
+  return hn::LoadU(d, from.data + at);
+}
+
+template <class D, class T>
+HWY_INLINE void store(hn::Vec<D> v, D d, T* to, Whole /*lanes*/) {
+  hn::StoreU(v, d, to);
+}
+
+// Only AVX-512 has masked accesses that neither fault on other lanes nor rewrite them.
+#if HWY_TARGET == HWY_AVX3
+
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load(D d, Memory<T> from, int64_t at, Part lanes) {
+  return hn::MaskedLoad(hn::FirstN(d, lanes.count), d, from.data + at);
+}
+
+template <class D, class T>
+HWY_INLINE void store(hn::Vec<D> v, D d, T* to, Part lanes) {
+  hn::BlendedStore(v, hn::FirstN(d, lanes.count), d, to);
+}
+
+#else
+
+// The unused lanes hold whatever follows in memory.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load(D d, Memory<T> from, int64_t at, Part lanes) {
+  const T* first = from.data + at;
+  if (HWY_LIKELY(from.end - first >= kLanes<D>)) return hn::LoadU(d, first);
+  T copy[kLanes<D>] = {};
+  std::memcpy(copy, first, lanes.count * sizeof(T));
+  return hn::LoadU(d, copy);
+}
+
+// One store for each set bit of the count, which is below the number of lanes.
+template <class D, class T>
+HWY_INLINE void store([[maybe_unused]] hn::Vec<D> v, D /*d*/, [[maybe_unused]] T* to,
+                      [[maybe_unused]] Part lanes) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (kLanes < D >> 1) {
+    const hn::Half<D> half;
+    auto rest = hn::LowerHalf(half, v);
+    if ((lanes.count & (kLanes<D> / 2)) != 0) {
+      hn::StoreU(rest, half, to);
+      to += kLanes<D> / 2;
+      rest = hn::UpperHalf(half, v);
+    }
+    store(rest, half, to, lanes);
+  }
+#endif
+}
+
+#endif
+
+// The even and the odd lanes of `low` followed by `high`.
+template <class D>
+HWY_INLINE hn::Vec<D> evens([[maybe_unused]] D d, hn::Vec<D> low,
+                            [[maybe_unused]] hn::Vec<D> high) {
+#if HWY_TARGET == HWY_SCALAR
+  return low;
+#else
+  return hn::ConcatEven(d, high, low);
+#endif
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> odds([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> low, hn::Vec<D> high) {
+#if HWY_TARGET == HWY_SCALAR
+  return high;
+#else
+  return hn::ConcatOdd(d, high, low);
+#endif
+}
+
+// Their inverse, for lanes of 32 or 64 bits.
+template <class D, class V = hn::Vec<D>>
+HWY_INLINE void zip([[maybe_unused]] D d, V even, V odd, V& low, V& high) {
+#if HWY_TARGET == HWY_SCALAR
+  low = even;
+  high = odd;
+#elif HWY_TARGET == HWY_AVX3
+  // Highway before 1.1 has no two-table permute.
+  const hn::RebindToUnsigned<D> du;
+  const auto lane = hn::Iota(du, 0);
+  const auto first = hn::ShiftRight<1>(lane) + hn::OddEven(hn::Set(du, kLanes<D>), hn::Zero(du));
+  const auto second = first + hn::Set(du, kLanes<D> / 2);
+  if constexpr (sizeof(hn::TFromD<D>) == 4) {
+    low = V{_mm512_permutex2var_ps(even.raw, first.raw, odd.raw)};
+    high = V{_mm512_permutex2var_ps(even.raw, second.raw, odd.raw)};
+  } else {
+    low = V{_mm512_permutex2var_pd(even.raw, first.raw, odd.raw)};
+    high = V{_mm512_permutex2var_pd(even.raw, second.raw, odd.raw)};
+  }
+#else
+  const V lower = hn::InterleaveLower(d, even, odd);
+  const V upper = hn::InterleaveUpper(d, even, odd);
+  constexpr bool kTwoBlocks = HWY_TARGET == HWY_AVX2;  // which interleave each for itself
+  low = kTwoBlocks ? hn::ConcatLowerLower(d, upper, lower) : lower;
+  high = kTwoBlocks ? hn::ConcatUpperUpper(d, upper, lower) : upper;
+#endif
+}
+
+// Every `kStride`-th element. Above 1 it reads `kStride` whole vectors, so it is for scratch.
+template <int64_t kStride, class D, class T, class Lanes>
+HWY_INLINE hn::Vec<D> load_every(D d, Memory<T> from, int64_t at, [[maybe_unused]] Lanes lanes) {
+  if constexpr (kStride == 1 || kLanes<D> == 1) {
+    return load(d, from, at, lanes);
+  } else if constexpr (kStride == 3) {
+    hn::Vec<D> first, second, third;
+    hn::LoadInterleaved3(d, from.data + at, first, second, third);
+    return first;
+  } else {
+    constexpr int64_t kHalf = kStride / 2;
+    return evens(d, load_every<kHalf>(d, from, at, Whole{}),
+                 load_every<kHalf>(d, from, at + kHalf * kLanes<D>, Whole{}));
+  }
+}
+
+}  // namespace poolfold::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

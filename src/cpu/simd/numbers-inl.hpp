@@ -1,0 +1,135 @@
+// Element types as lanes: conversions in registers, and a maximum that keeps NaN.
+#if defined(POOLFOLD_NUMBERS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef POOLFOLD_NUMBERS_INL
+#undef POOLFOLD_NUMBERS_INL
+#else
+#define POOLFOLD_NUMBERS_INL
+#endif
+
+#include <type_traits>
+
+#include "core/dtype.hpp"
+#include "cpu/simd/lanes-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace poolfold::cpu::HWY_NAMESPACE {
+
+// The type in which T is loaded and stored.
+template <class T>
+using Stored = std::conditional_t<kIsHalf<T>, uint16_t, T>;
+
+// T as a number, in float or double lanes.
+template <class T>
+struct Number {
+  using Lane = std::conditional_t<std::is_same_v<T, double>, double, float>;
+  using D = hn::ScalableTag<Lane>;
+
+  // Each takes a tag with any number of lanes.
+  template <class DN, class Lanes>
+  static HWY_INLINE hn::Vec<DN> read(DN d, Memory<Stored<T>> from, int64_t at, Lanes lanes) {
+    const auto stored = load(hn::Rebind<Stored<T>, DN>(), from, at, lanes);
+    if constexpr (std::is_same_v<T, Lane>) {
+      return stored;
+    } else if constexpr (std::is_same_v<T, BFloat16>) {
+      return hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<DN>(), stored)));
+    } else if constexpr (std::is_integral_v<T>) {
+      return hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<DN>(), stored));
+    } else if constexpr (HWY_TARGET == HWY_SCALAR) {  // Highway's own loses inf and NaN here
+      return hn::Set(d, static_cast<float>(bit_cast<T>(hn::GetLane(stored))));
+    } else {
+      return hn::PromoteTo(d, hn::BitCast(hn::Rebind<hwy::float16_t, DN>(), stored));
+    }
+  }
+
+  // For values that T holds exactly, and for -inf as an integer's lowest value.
+  template <class DN, class Lanes>
+  static HWY_INLINE void write(hn::Vec<DN> v, DN /*d*/, Stored<T>* to, Lanes lanes) {
+    const hn::Rebind<Stored<T>, DN> ds;
+    if constexpr (std::is_same_v<T, Lane>) {
+      store(v, ds, to, lanes);
+    } else if constexpr (std::is_same_v<T, BFloat16>) {
+      const auto bits = hn::BitCast(hn::RebindToUnsigned<DN>(), v);
+      store(hn::TruncateTo(ds, hn::ShiftRight<16>(bits)), ds, to, lanes);
+    } else if constexpr (std::is_integral_v<T>) {
+      const auto finite = hn::Max(v, hn::Set(DN(), lowest<T>()));
+      store(hn::DemoteTo(ds, hn::ConvertTo(hn::RebindToSigned<DN>(), finite)), ds, to, lanes);
+    } else if constexpr (HWY_TARGET == HWY_SCALAR) {
+      *to = T(hn::GetLane(v)).bits;
+    } else {
+      store(hn::BitCast(ds, hn::DemoteTo(hn::Rebind<hwy::float16_t, DN>(), v)), ds, to, lanes);
+    }
+  }
+
+  // Rounds a sum of T to nearest even. Its NaN has no low bits set, so the carry can't spoil it.
+  template <class DN, class Lanes>
+  static HWY_INLINE void write_sum(hn::Vec<DN> v, DN d, Stored<T>* to, Lanes lanes) {
+    if constexpr (std::is_same_v<T, BFloat16>) {
+      const hn::RebindToUnsigned<DN> du;
+      const auto bits = hn::BitCast(du, v);
+      const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(du, 1));
+      v = hn::BitCast(d, bits + hn::Set(du, 0x7fff) + odd);
+    }
+    write(v, d, to, lanes);
+  }
+};
+
+// T in lanes of its own width that order as it does. A 16-bit float becomes an integer: negative
+// values are mirrored, then all move down until -inf is lowest, which wraps the negative NaNs
+// around to the top, beside the positive ones.
+template <class T>
+struct Ordered {
+  using Lane = std::conditional_t<kIsHalf<T>, int16_t, T>;
+  using D = hn::ScalableTag<Lane>;
+  using V = hn::Vec<D>;
+
+  static HWY_INLINE V from_bits(V bits) {
+    if constexpr (kIsHalf<T>) return mirror(bits) - nan_count();
+    return bits;
+  }
+
+  static HWY_INLINE V to_bits(V key) {
+    if constexpr (kIsHalf<T>) return mirror(key + nan_count());
+    return key;
+  }
+
+ private:
+  static HWY_INLINE V mirror(V v) {
+    return hn::Xor(v, hn::And(hn::BroadcastSignBit(v), hn::Set(D(), 0x7fff)));
+  }
+  static HWY_INLINE V nan_count() { return hn::Set(D(), 0x7fff - T::kInfinityBits); }
+};
+
+// The larger of the two, or NaN if either is.
+template <class D, class V = hn::Vec<D>>
+HWY_INLINE V maximum([[maybe_unused]] D d, V best, V next) {
+  if constexpr (std::is_integral_v<hn::TFromD<D>>) {
+    return hn::Max(best, next);
+  } else if constexpr (HWY_TARGET == HWY_AVX3) {  // x86 gives the second operand if either is NaN
+    return hn::IfThenElse(next == next, hn::Max(next, best), next);
+  } else if constexpr (HWY_TARGET == HWY_AVX2) {
+    return hn::Or(hn::Max(next, best), hn::VecFromMask(d, hn::IsNaN(next)));
+  } else {
+    return hn::IfThenElse(hn::Or(next > best, hn::IsNaN(next)), next, best);
+  }
+}
+
+// Calls `f(Type<T>{})` for a type that `has_pooling_kernels`.
+template <class F>
+Kernel visit_pooled(DType dtype, F f) {
+  switch (dtype) {
+    case DType::int8:
+      return f(Type<int8_t>{});
+    case DType::int16:
+      return f(Type<int16_t>{});
+    case DType::uint8:
+    case DType::boolean:
+      return f(Type<uint8_t>{});
+    default:
+      return visit_float(dtype, f);
+  }
+}
+
+}  // namespace poolfold::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

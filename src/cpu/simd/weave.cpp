@@ -1,0 +1,206 @@
+// Kernels that only move elements: copies, and the weaves between pixels and stride phases.
+//
+// A weave transposes P phases by one vector of steps. P is rounded up to a power of two, for which
+// log2(P) rounds of perfect shuffles do it.
+#include "cpu/simd/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/simd/weave.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/simd/numbers-inl.hpp"
+#include "cpu/simd/sweep-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace poolfold::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class T>
+bool sweep_copy(const Sweep& sweep, const Frame& frame) {
+  const hn::ScalableTag<T> d;
+  const Memory<T> src(frame.src.values);
+  T* const dst = Memory<T>(frame.dst.values).data;
+  with_taps<true, 1>(sweep, frame, [&](const auto taps) POOLFOLD_INLINE {
+    for_each_vector(d, sweep, 1, 1, [&](int64_t from, int64_t to, auto lanes) POOLFOLD_INLINE {
+      const auto v = taps.size() > 0 ? load(d, src, from + taps[0].offset, lanes) : hn::Zero(d);
+      store(v, d, dst + to, lanes);
+    });
+  });
+  return false;
+}
+
+// From one vector a phase to the order of pixels.
+template <int64_t kRound, class D, int64_t kPhases>
+HWY_INLINE void shuffle([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> (&v)[kPhases]) {
+  if constexpr (kRound > 1) {
+    hn::Vec<D> next[kPhases];
+    for (int64_t i = 0; i < kPhases / 2; ++i) {
+      zip(d, v[i], v[i + kPhases / 2], next[2 * i], next[2 * i + 1]);
+    }
+    for (int64_t i = 0; i < kPhases; ++i) v[i] = next[i];
+    shuffle<kRound / 2>(d, v);
+  }
+}
+
+template <int64_t kRound, class D, int64_t kPhases>
+HWY_INLINE void unshuffle([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> (&v)[kPhases]) {
+  if constexpr (kRound > 1) {
+    hn::Vec<D> next[kPhases];
+    for (int64_t i = 0; i < kPhases / 2; ++i) {
+      next[i] = evens(d, v[2 * i], v[2 * i + 1]);
+      next[i + kPhases / 2] = odds(d, v[2 * i], v[2 * i + 1]);
+    }
+    for (int64_t i = 0; i < kPhases; ++i) v[i] = next[i];
+    unshuffle<kRound / 2>(d, v);
+  }
+}
+
+// Calls `f(std::integral_constant)` with the power of two that holds this many phases.
+template <class D, int64_t kPhases = 1, class F>
+HWY_INLINE void with_phases(int64_t phases, F f) {
+  if constexpr (kPhases < std::min(kLanes<D>, kMaxPhases)) {
+    if (phases > kPhases) return with_phases<D, 2 * kPhases>(phases, f);
+  }
+  f(std::integral_constant<int64_t, kPhases>{});
+}
+
+// Calls `f(offset, lanes)` for each vector that holds some of the first `count` elements.
+template <int64_t kVectors, class D, class F>
+HWY_INLINE void for_first(D /*d*/, int64_t count, F f) {
+  for (int64_t i = 0; i < kVectors; ++i) {
+    const int64_t left = count - i * kLanes<D>;
+    if (left >= kLanes<D>) {
+      f(i, Whole{});
+    } else if (left > 0) {
+      f(i, Part{static_cast<size_t>(left)});
+    }
+  }
+}
+
+template <class T, int64_t kPhases>
+void interleave(const Sweep& sweep, const Frame& frame) {
+  using Lane = typename Number<T>::Lane;
+  using D = typename Number<T>::D;
+  const D d;
+  const hn::CappedTag<Lane, kPhases> step_d;
+  const Lane* const src = Memory<Lane>(frame.src.values).data;
+  Stored<T>* const dst = Memory<Stored<T>>(frame.dst.values).data;
+  const auto phases = static_cast<int64_t>(sweep.tap_count);
+  const int64_t stride = sweep.run.dst;
+  int64_t offsets[kPhases];
+  for (int64_t p = 0; p < kPhases; ++p) {
+    offsets[p] = frame.taps[sweep.first_tap + std::min(p, phases - 1)].offset;
+  }
+
+  for_each_vector(d, sweep, 1, stride, [&](int64_t from, int64_t to, auto lanes) POOLFOLD_INLINE {
+    hn::Vec<D> v[kPhases];
+    for (int64_t p = 0; p < kPhases; ++p) v[p] = hn::LoadU(d, src + from + offsets[p]);
+    shuffle<kPhases>(d, v);
+    const int64_t steps = count_of(d, lanes);
+    if (phases == kPhases && stride == kPhases) {
+      return for_first<kPhases>(d, steps * kPhases, [&](int64_t i, auto used) POOLFOLD_INLINE {
+        Number<T>::write_sum(v[i], d, dst + to + i * kLanes<D>, used);
+      });
+    }
+    HWY_ALIGN Lane pixels[kPhases * kLanes<D>];
+    for (int64_t i = 0; i < kPhases; ++i) hn::Store(v[i], d, pixels + i * kLanes<D>);
+    // A step may spill into the next one where that follows at once and overwrites the spill.
+    const int64_t whole = phases == kPhases ? steps : phases == stride ? steps - 1 : 0;
+    const auto write = [&](int64_t i, auto used) POOLFOLD_INLINE {
+      const auto step = hn::Load(step_d, pixels + i * kPhases);
+      Number<T>::write_sum(step, step_d, dst + to + i * stride, used);
+    };
+    for (int64_t i = 0; i < whole; ++i) write(i, Whole{});
+    for (int64_t i = whole; i < steps; ++i) write(i, Part{sweep.tap_count});
+  });
+}
+
+template <class T, int64_t kPhases>
+void deinterleave(const Sweep& sweep, const Frame& frame) {
+  using D = hn::ScalableTag<T>;
+  const D d;
+  const hn::CappedTag<T, kPhases> step_d;
+  const Memory<T> src(frame.src.values);
+  T* const dst = Memory<T>(frame.dst.values).data;
+  const Tap* const taps = frame.taps + sweep.first_tap;
+  const auto phases = static_cast<int64_t>(sweep.tap_count);
+  const int64_t stride = sweep.run.src;
+  HWY_ALIGN T pixels[kPhases * kLanes<D>] = {};
+
+  for_each_vector(d, sweep, stride, 1, [&](int64_t from, int64_t to, auto lanes) POOLFOLD_INLINE {
+    hn::Vec<D> v[kPhases];
+    const int64_t steps = count_of(d, lanes);
+    if (phases == kPhases && stride == kPhases) {
+      for (int64_t i = 0; i < kPhases; ++i) v[i] = hn::Zero(d);
+      for_first<kPhases>(d, steps * kPhases, [&](int64_t i, auto used) POOLFOLD_INLINE {
+        v[i] = load(d, src, from + i * kLanes<D>, used);
+      });
+    } else {
+      const auto read = [&](int64_t i, auto used) POOLFOLD_INLINE {
+        hn::Store(load(step_d, src, from + i * stride, used), step_d, pixels + i * kPhases);
+      };
+      // A step may be read whole where another follows it.
+      const int64_t whole = phases == kPhases ? steps : steps - 1;
+      for (int64_t i = 0; i < whole; ++i) read(i, Whole{});
+      if (whole < steps) read(whole, Part{sweep.tap_count});
+      for (int64_t i = 0; i < kPhases; ++i) v[i] = hn::Load(d, pixels + i * kLanes<D>);
+    }
+    unshuffle<kPhases>(d, v);
+    for (int64_t p = 0; p < kPhases; ++p) {
+      if (p < phases) store(v[p], d, dst + to + taps[p].offset, lanes);
+    }
+  });
+}
+
+template <class T>
+bool sweep_interleave(const Sweep& sweep, const Frame& frame) {
+  with_phases<typename Number<T>::D>(sweep.tap_count, [&](auto phases) POOLFOLD_INLINE {
+    interleave<T, phases.value>(sweep, frame);
+  });
+  return false;
+}
+
+template <class T>
+bool sweep_deinterleave(const Sweep& sweep, const Frame& frame) {
+  with_phases<hn::ScalableTag<T>>(sweep.tap_count, [&](auto phases) POOLFOLD_INLINE {
+    deinterleave<T, phases.value>(sweep, frame);
+  });
+  return false;
+}
+
+Kernel select_copy(int64_t bytes) {
+  return visit_bits(bytes,
+                    [](auto type) -> Kernel { return sweep_copy<typename decltype(type)::type>; });
+}
+
+Kernel select_interleave(DType dtype) {
+  return visit_float(
+      dtype, [](auto type) -> Kernel { return sweep_interleave<typename decltype(type)::type>; });
+}
+
+Kernel select_deinterleave(int64_t bytes) {
+  return visit_bits(
+      bytes, [](auto type) -> Kernel { return sweep_deinterleave<typename decltype(type)::type>; });
+}
+
+}  // namespace
+}  // namespace poolfold::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace poolfold::cpu {
+
+Kernel copy_kernel(Isa isa, int64_t element_bytes) {
+  return POOLFOLD_DISPATCH(isa, select_copy)(element_bytes);
+}
+
+Kernel interleave_kernel(Isa isa, DType dtype) {
+  return POOLFOLD_DISPATCH(isa, select_interleave)(dtype);
+}
+
+Kernel deinterleave_kernel(Isa isa, int64_t element_bytes) {
+  return POOLFOLD_DISPATCH(isa, select_deinterleave)(element_bytes);
+}
+
+}  // namespace poolfold::cpu
+#endif

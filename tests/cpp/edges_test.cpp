@@ -1,0 +1,132 @@
+// Sizes and values at the ends of their ranges.
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+
+#include <cfenv>
+#include <cmath>
+#include <limits>
+
+#include "cpu/runtime/isa.hpp"
+#include "support/memory.hpp"
+
+namespace reference {
+namespace {
+
+using poolfold::Window;
+
+constexpr int64_t k2to31 = int64_t{1} << 31;
+
+TEST(HugeWindows, CostOnlyTheirRealElements) {
+  for (const int64_t kernel : {int64_t{60000}, k2to31, int64_t{1} << 40}) {
+    SCOPED_TRACE(kernel);
+    const Window window{kernel, 1, poolfold::Padding::same()};
+    const Shape shape = {1, 1, 2, 2};
+    const Guarded x(DType::float32, shape, Values{1, 7, 7, -2});
+    const Guarded y(DType::float32, shape);
+    const Guarded argmax(argmax_dtype(shape, window), shape);
+    poolfold::max_pool_with_argmax(x.view(), window, y.view(), argmax.view());
+    EXPECT_EQ(y.values(), Values(4, 7));
+
+    const Guarded dx(DType::float32, shape);
+    poolfold::max_pool_grad_from_argmax(x.view(), argmax.view(), shape, window, dx.view());
+    EXPECT_EQ(dx.values(), (Values{0, 13, 0, 0}));
+    poolfold::max_pool_grad(x.view(), y.view(), y.view(), window, dx.view());
+    EXPECT_EQ(dx.values(), (Values{0, 28, 0, 0}));
+  }
+}
+
+TEST(HugeWindows, StridesAndPadsNearInt64) {
+  constexpr int64_t kFar = int64_t{1} << 61;
+  const Window window{1, kFar, kFar};
+  const Guarded x(DType::float32, {1, 1, 3}, Values{4, 5, 6});
+  const Guarded y(DType::float32, {1, 1, 3});
+  poolfold::max_pool(x.view(), window, y.view());
+  EXPECT_EQ(y.values(), (Values{-HUGE_VAL, 4, -HUGE_VAL}));
+  poolfold::unfold(x.view(), window, y.view());
+  EXPECT_EQ(y.values(), (Values{0, 4, 0}));
+  poolfold::fold(x.view(), {3}, window, y.view());
+  EXPECT_EQ(y.values(), (Values{5, 0, 0}));
+}
+
+TEST(Argmax, TypeIsTheSmallestThatServes) {
+  const auto type_for = [](int64_t kernel) {
+    return poolfold::argmax_dtype({1, 1, 4}, Window{kernel});
+  };
+  EXPECT_EQ(type_for(255), DType::uint8);
+  EXPECT_EQ(type_for(256), DType::uint16);
+  EXPECT_EQ(type_for(65536), DType::uint32);
+  EXPECT_EQ(type_for(2 * k2to31), DType::uint64);
+}
+
+// Pages that are never written cost no memory.
+TEST(Indexing, ReachesBeyond32Bits) {
+  constexpr int64_t kRow = 1 << 16;
+  constexpr int64_t kRows = (1 << 16) + 1025;
+  void* pages = mmap(nullptr, kRow * kRows, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  ASSERT_NE(pages, MAP_FAILED);
+  auto* const x = static_cast<std::uint8_t*>(pages);
+  const int64_t peak = (kRows - 1) * kRow + 1025;
+  x[peak] = 9;
+  const poolfold::ConstView view(x, {1, 1, kRows, kRow});
+  const Window window{{1, 2}, 1024};
+  const Guarded y(DType::uint8, {1, 1, 66, 64});
+  const Guarded indices(DType::int64, y.view().shape);
+  poolfold::max_pool_with_indices(view, window, y.view(), indices.view());
+  EXPECT_EQ(y.values()[65 * 64 + 1], 9);
+  EXPECT_EQ(indices.values()[65 * 64 + 1], peak);
+  const Guarded cols(DType::uint8, {1, 2, 66 * 64});
+  poolfold::unfold(view, window, cols.view());
+  EXPECT_EQ(cols.values()[(66 + 65) * 64 + 1], 9);
+  munmap(pages, kRow * kRows);
+}
+
+TEST(Integers, KeepAll64Bits) {
+  constexpr std::uint64_t kTop = std::numeric_limits<std::uint64_t>::max();
+  const std::uint64_t x[] = {kTop - 1, kTop, 0, kTop - 2};
+  std::uint64_t y[2];
+  poolfold::max_pool({x, {1, 1, 4}}, Window{2}, {y, {1, 1, 2}});
+  EXPECT_EQ(y[0], kTop);
+  EXPECT_EQ(y[1], kTop - 2);
+}
+
+TEST(HalfFloats, EveryPatternIsOrderedAndSummedAsItsValue) {
+  constexpr int64_t kPatterns = 1 << 16;
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    const Problem pairs{dtype, 1, 1, {{2 * kPatterns, 2}}};
+    const Problem sums{dtype, 1, 1, {{kPatterns + 1, 2}}};
+    const Guarded x(dtype, pairs.image_shape());
+    auto* const bits = static_cast<std::uint16_t*>(x.view().data);
+    for (int64_t i = 0; i < kPatterns; ++i) {
+      bits[i] = i;
+      bits[kPatterns + i] = i * 40503;
+    }
+    const Values maxima = max_pool(pairs, x.values()).y;
+    const Values totals = fold(sums, x.values(), false);
+    for (const auto isa : poolfold::cpu::available_isas()) {
+      poolfold::cpu::set_active_isa(isa);
+      const Guarded y(dtype, pairs.pooled_shape());
+      poolfold::max_pool(x.view(), pairs.window(), y.view());
+      EXPECT_EQ(y.difference_from(maxima), "") << name_of(isa);
+      const Guarded image(dtype, sums.image_shape());
+      poolfold::fold({x.view().data, dtype, sums.columns_shape()}, sums.output_size(),
+                     sums.window(), image.view());
+      EXPECT_EQ(image.difference_from(totals), "") << name_of(isa);
+    }
+  }
+}
+
+TEST(FloatingPointMode, OfTheCallerIsIgnoredAndKept) {
+  const Guarded cols(DType::float32, {1, 2, 2}, Values{0, 1, 0x1p-30, 0});
+  const Guarded image(DType::float32, {1, 1, 3});
+  std::fesetround(FE_UPWARD);
+  poolfold::fold(cols.view(), {3}, Window{2}, image.view());
+  volatile float one = 1;
+  const volatile float after = one + 0x1p-30F;
+  std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(image.values()[1], 1);
+  EXPECT_GT(after, 1);
+}
+
+}  // namespace
+}  // namespace reference

@@ -1,0 +1,176 @@
+// Seeded problems against the reference, on each instruction set and on 1, 2 and 7 threads, with
+// every tensor against a guard page. POOLFOLD_TEST_SEED picks other problems.
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <functional>
+
+#include "cpu/runtime/isa.hpp"
+#include "support/memory.hpp"
+#include "support/random_case.hpp"
+
+namespace reference {
+namespace {
+
+namespace cpu = poolfold::cpu;
+
+// A guard page ends the process, so the trace that GoogleTest keeps would be lost.
+std::string current_problem;
+
+void name_problem_on_fault() {
+  std::signal(SIGSEGV, [](int) {
+    [[maybe_unused]] const auto written = write(2, current_problem.data(), current_problem.size());
+    std::signal(SIGSEGV, SIG_DFL);
+  });
+}
+
+void on_each_machine(const std::function<void(Against)>& check) {
+  for (const cpu::Isa isa : cpu::available_isas()) {
+    cpu::set_active_isa(isa);
+    for (const int threads : {1, 2, 7}) {
+      SCOPED_TRACE(std::string(name_of(isa)) + " on " + std::to_string(threads) + " threads");
+      poolfold::set_num_threads(threads);
+      check(threads == 2 ? Against::start : Against::end);
+    }
+  }
+}
+
+class Random : public testing::TestWithParam<Size> {
+ protected:
+  static void for_each_problem(Use use, bool floats_only,
+                               const std::function<void(const Problem&, RandomCase&)>& check) {
+    name_problem_on_fault();
+    const char* chosen = std::getenv("POOLFOLD_TEST_SEED");
+    const std::uint64_t first = chosen != nullptr ? std::stoull(chosen) << 16 : 0;
+    const std::uint64_t problems[] = {600, 300, 24};
+    for (std::uint64_t i = 0; i < problems[static_cast<int>(GetParam())] && !HasFailure(); ++i) {
+      RandomCase random(first + i);
+      const Problem problem = random.problem(GetParam(), use, floats_only);
+      current_problem = describe(problem) + "\n";
+      SCOPED_TRACE(current_problem);
+      check(problem, random);
+    }
+  }
+};
+
+TEST_P(Random, MaxPoolAndItsIndices) {
+  for_each_problem(Use::pooling, false, [](const Problem& p, RandomCase& random) {
+    const Guarded x(p.dtype, p.image_shape(), random.values(p.dtype, p.image_shape()));
+    const Pooled expected = max_pool(p, x.values());
+    ASSERT_EQ(poolfold::max_pool_shape(p.image_shape(), p.window()), p.pooled_shape());
+    on_each_machine([&](Against side) {
+      const Guarded input(x, side);
+      const Guarded y(p.dtype, p.pooled_shape(), side);
+      poolfold::max_pool(input.view(), p.window(), y.view());
+      EXPECT_EQ(y.difference_from(expected.y), "");
+
+      const Guarded again(p.dtype, p.pooled_shape(), side);
+      const Guarded indices(DType::int64, p.pooled_shape(), side);
+      poolfold::max_pool_with_indices(input.view(), p.window(), again.view(), indices.view());
+      EXPECT_EQ(again.difference_from(expected.y), "");
+      EXPECT_EQ(indices.difference_from(expected.indices), "");
+    });
+  });
+}
+
+TEST_P(Random, TrainingStepFollowsTheIndices) {
+  for_each_problem(Use::pooling, true, [](const Problem& p, RandomCase& random) {
+    const Guarded x(p.dtype, p.image_shape(), random.values(p.dtype, p.image_shape()));
+    const Guarded grad(p.dtype, p.pooled_shape(), random.values(p.dtype, p.pooled_shape()));
+    const Pooled pooled = max_pool(p, x.values());
+    const Values expected = max_pool_grad_from_indices(p, grad.values(), pooled.indices);
+    on_each_machine([&](Against side) {
+      const Guarded y(p.dtype, p.pooled_shape(), side);
+      const Guarded argmax(argmax_dtype(p.image_shape(), p.window()), p.pooled_shape(), side);
+      const Guarded dx(p.dtype, p.image_shape(), side);
+      poolfold::max_pool_with_argmax(Guarded(x, side).view(), p.window(), y.view(), argmax.view());
+      poolfold::max_pool_grad_from_argmax(Guarded(grad, side).view(), argmax.view(),
+                                          p.image_shape(), p.window(), dx.view());
+      EXPECT_EQ(y.difference_from(pooled.y), "");
+      EXPECT_EQ(dx.difference_from(expected), "");
+    });
+  });
+}
+
+TEST_P(Random, WrongArgmaxStaysInBoundsAndGivesOneAnswer) {
+  for_each_problem(Use::pooling, true, [](const Problem& p, RandomCase& random) {
+    const DType codes = argmax_dtype(p.image_shape(), p.window());
+    const Guarded argmax(codes, p.pooled_shape(), random.values(codes, p.pooled_shape()));
+    const Guarded grad(p.dtype, p.pooled_shape(), random.values(p.dtype, p.pooled_shape()));
+    Values first;
+    on_each_machine([&](Against side) {
+      const Guarded dx(p.dtype, p.image_shape(), side);
+      poolfold::max_pool_grad_from_argmax(grad.view(), argmax.view(), p.image_shape(), p.window(),
+                                          dx.view());
+      if (first.empty()) first = dx.values();
+      EXPECT_EQ(dx.difference_from(first), "");
+    });
+  });
+}
+
+TEST_P(Random, MaxPoolGrad) {
+  for_each_problem(Use::pooling, true, [](const Problem& p, RandomCase& random) {
+    const Values image = random.values(p.dtype, p.image_shape());
+    Values maxima = max_pool(p, image).y;
+    // The caller's y need not be the maximum: it may match a lesser element, or none.
+    const int64_t rarity = random.one_in(2) ? 10 : 1 << 30;
+    for (double& value : maxima) {
+      if (!image.empty() && random.one_in(rarity))
+        value = image[random.between(0, image.size() - 1)];
+    }
+    const Guarded x(p.dtype, p.image_shape(), image);
+    const Guarded y(p.dtype, p.pooled_shape(), maxima);
+    const Guarded grad(p.dtype, p.pooled_shape(), random.values(p.dtype, p.pooled_shape()));
+    const Values expected = max_pool_grad(p, image, maxima, grad.values());
+    on_each_machine([&](Against side) {
+      const Guarded dx(p.dtype, p.image_shape(), side);
+      const Guarded given(y, side);
+      poolfold::max_pool_grad(Guarded(x, side).view(), given.view(), Guarded(grad, side).view(),
+                              p.window(), dx.view());
+      EXPECT_EQ(dx.difference_from(expected), "");
+      EXPECT_EQ(given.difference_from(maxima), "");
+    });
+  });
+}
+
+TEST_P(Random, Fold) {
+  for_each_problem(Use::columns, true, [](const Problem& p, RandomCase& random) {
+    const Guarded cols(p.dtype, p.columns_shape(), random.values(p.dtype, p.columns_shape()));
+    const bool mean = random.one_in(3);
+    const Values expected = fold(p, cols.values(), mean);
+    ASSERT_EQ(poolfold::fold_shape(p.columns_shape(), p.output_size(), p.window()),
+              p.image_shape());
+    on_each_machine([&](Against side) {
+      const Guarded image(p.dtype, p.image_shape(), side);
+      poolfold::fold(Guarded(cols, side).view(), p.output_size(), p.window(), image.view(),
+                     mean ? poolfold::Reduce::mean : poolfold::Reduce::sum);
+      EXPECT_EQ(image.difference_from(expected), "");
+    });
+  });
+}
+
+TEST_P(Random, Unfold) {
+  for_each_problem(Use::columns, false, [](const Problem& p, RandomCase& random) {
+    const Guarded x(p.dtype, p.image_shape(), random.values(p.dtype, p.image_shape()));
+    const Values expected = unfold(p, x.values());
+    ASSERT_EQ(poolfold::unfold_shape(p.image_shape(), p.window()), p.columns_shape());
+    on_each_machine([&](Against side) {
+      const Guarded cols(p.dtype, p.columns_shape(), side);
+      poolfold::unfold(Guarded(x, side).view(), p.window(), cols.view());
+      EXPECT_EQ(cols.difference_from(expected), "");
+    });
+  });
+}
+
+std::string size_name(const testing::TestParamInfo<Size>& info) {
+  const char* const names[] = {"Small", "LongWindows", "Large"};
+  return names[info.index];
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, Random, testing::Values(Size::small, Size::long_windows, Size::large),
+                         size_name);
+
+}  // namespace
+}  // namespace reference

@@ -1,0 +1,43 @@
+// Seeded problems and data. A failure prints its problem, and the same seed gives it again.
+#pragma once
+
+#include <random>
+#include <string>
+
+#include "support/reference.hpp"
+
+namespace reference {
+
+enum class Size : std::uint8_t {
+  small,  // edges everywhere: empty axes, pads beyond the kernel, rows shorter than a vector
+  long_windows,
+  large,  // many tiles, and enough work for every thread
+};
+
+enum class Use : std::uint8_t { pooling, columns };
+
+class RandomCase {
+ public:
+  explicit RandomCase(std::uint64_t seed) : engine_(seed) {}
+
+  Problem problem(Size size, Use use, bool floats_only);
+
+  // With ties, and in some cases NaN, infinities, signed zeros and subnormals.
+  Values values(DType dtype, const Shape& shape);
+
+  int64_t between(int64_t low, int64_t high) { return low + engine_() % (high - low + 1); }
+  bool one_in(int64_t n) { return between(1, n) == 1; }
+
+ private:
+  int64_t one_of(const std::vector<int64_t>& choices) {
+    return choices[engine_() % choices.size()];
+  }
+  Slide slide(Size size, int64_t longest);
+  Problem candidate(Size size, Use use);
+
+  std::mt19937_64 engine_;
+};
+
+std::string describe(const Problem& problem);
+
+}  // namespace reference

@@ -54,8 +54,8 @@ class TileRunner {
     const Program& program = plan_.programs[tile.program];
     if (program.padding != -1 && program.padding != worker_.scratch_state) {
       run_pass(plan_.fill_padding);
-      worker_.scratch_state = program.padding;
     }
+    worker_.scratch_state = program.padding;
     bool unresolved = false;
     for (const Pass& pass : program.passes) unresolved |= run_pass(pass);
     if (epilogue) epilogue(box, unresolved);

@@ -10,5 +10,9 @@ install(DIRECTORY "${poolfold_SOURCE_DIR}/include/poolfold" TYPE INCLUDE)
 install(EXPORT poolfoldTargets NAMESPACE poolfold:: DESTINATION "${_poolfold_package}")
 write_basic_package_version_file("${poolfold_BINARY_DIR}/poolfoldConfigVersion.cmake"
                                  COMPATIBILITY AnyNewerVersion)
-install(FILES "${poolfold_SOURCE_DIR}/cmake/poolfoldConfig.cmake"
+if(POOLFOLD_CUDA AND NOT BUILD_SHARED_LIBS)
+  set(_poolfold_needs_cudart ON)
+endif()
+configure_file("${poolfold_SOURCE_DIR}/cmake/poolfoldConfig.cmake" "${poolfold_BINARY_DIR}" @ONLY)
+install(FILES "${poolfold_BINARY_DIR}/poolfoldConfig.cmake"
               "${poolfold_BINARY_DIR}/poolfoldConfigVersion.cmake" DESTINATION "${_poolfold_package}")

@@ -1,3 +1,7 @@
 include(CMakeFindDependencyMacro)
 find_dependency(Threads)
+set(_poolfold_needs_cudart @_poolfold_needs_cudart@)
+if(_poolfold_needs_cudart)
+  find_dependency(CUDAToolkit)
+endif()
 include("${CMAKE_CURRENT_LIST_DIR}/poolfoldTargets.cmake")

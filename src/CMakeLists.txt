@@ -1,10 +1,15 @@
 # Geometry and checks, with no kernel: all that a back end needs from the rest of the library.
 add_library(poolfold_rules OBJECT
-  core/checks.cpp core/dtype.cpp core/operands.cpp core/overlap.cpp core/resolve.cpp
+  core/calls.cpp core/checks.cpp core/dtype.cpp core/operands.cpp core/overlap.cpp core/resolve.cpp
   core/strided.cpp
   ops/attributes.cpp ops/calls.cpp ops/col2im_v2.cpp ops/max_pool_3d.cpp ops/max_pool_v3_grad.cpp
   ops/ndc1hwc0.cpp)
 poolfold_target(poolfold_rules)
+
+add_subdirectory(cuda)
+if(POOLFOLD_CUDA_ONLY)
+  return()
+endif()
 
 include("${poolfold_SOURCE_DIR}/cmake/Highway.cmake")
 find_package(Threads REQUIRED)
@@ -12,7 +17,7 @@ find_package(Threads REQUIRED)
 set(kernels cpu/simd/argmax.cpp cpu/simd/maximum.cpp cpu/simd/sum.cpp cpu/simd/weave.cpp)
 
 add_library(poolfold
-  $<TARGET_OBJECTS:poolfold_rules> ${kernels}
+  $<TARGET_OBJECTS:poolfold_rules> $<TARGET_OBJECTS:poolfold_cuda_backend> ${kernels}
   api/dense.cpp api/functions.cpp api/info.cpp api/named_operators.cpp api/run.cpp
   cpu/backend.cpp
   cpu/plan/builder.cpp cpu/plan/cache.cpp cpu/plan/filter.cpp cpu/plan/overlap_add.cpp
@@ -26,6 +31,9 @@ target_include_directories(poolfold PUBLIC "$<BUILD_INTERFACE:${poolfold_SOURCE_
 target_include_directories(poolfold SYSTEM PRIVATE "${POOLFOLD_HIGHWAY_INCLUDE}")
 target_compile_features(poolfold PUBLIC cxx_std_17)
 target_link_libraries(poolfold PRIVATE Threads::Threads)
+if(POOLFOLD_CUDA)
+  target_link_libraries(poolfold PRIVATE CUDA::cudart_static)
+endif()
 # The kernels are vectorised by hand. Of -O3 they need only their fixed loops unrolled; the rest
 # would triple the build time.
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS

@@ -1,6 +1,7 @@
 // The whole public interface of poolfold.
 #pragma once
 
+#include "poolfold/cuda.hpp"
 #include "poolfold/error.hpp"
 #include "poolfold/functions.hpp"
 #include "poolfold/ops.hpp"

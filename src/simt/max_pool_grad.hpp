@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "simt/callee.hpp"
+#include "simt/windows.hpp"
 
 namespace poolfold::simt {
 
@@ -37,16 +38,6 @@ POOLFOLD_SIMT_CALLEE int32_t first_match(Pointer plane, float maximum, int64_t t
     }
   }
   return kNoTap;
-}
-
-// On one axis, the windows that cover a padded coordinate are [first_window, end_window).
-POOLFOLD_SIMT_CALLEE int64_t first_window(int64_t padded, int32_t kernel, int32_t stride) {
-  return padded < kernel ? 0 : (padded - kernel) / stride + 1;
-}
-
-POOLFOLD_SIMT_CALLEE int64_t end_window(int64_t padded, int32_t stride, int64_t windows) {
-  const int64_t last = padded / stride;
-  return last < windows ? last + 1 : windows;
 }
 
 }  // namespace poolfold::simt

@@ -1,0 +1,89 @@
+// From a job to the variant of a kernel that serves it, and to that kernel's launch.
+#pragma once
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "core/dtype.hpp"
+#include "cuda/axes.cuh"
+#include "cuda/device.hpp"
+#include "cuda/lanes.cuh"
+
+namespace poolfold::cuda {
+
+inline constexpr int kBlockThreads = 256;
+
+// Whether 32 bits hold every index, with room for a last block's idle threads. `entries` is the
+// number of results for each window: 1 in pooling and the taps in fold and unfold.
+inline bool fits_32_bits(const Geometry& geometry, int64_t entries) {
+  Checked image = std::max<int64_t>(geometry.batch * geometry.channels, 1);
+  Checked results = checked_mul(image, entries);
+  int64_t largest = geometry.taps();
+  for (const Axis& axis : geometry.axes) {
+    image = checked_mul(image, std::max<int64_t>(axis.extent, 1));
+    results = checked_mul(results, std::max<int64_t>(axis.windows, 1));
+    largest = std::max({largest, axis.extent + axis.before, axis.span(), axis.stride,
+                        PixelAxis<int64_t>::span_of_starts(axis)});
+  }
+  largest = std::max({largest, image.value_or(kInt64Max), results.value_or(kInt64Max)});
+  return largest <= simt::kMaxDivisionOperand - kBlockThreads;
+}
+
+// Each visitor calls `f(Type<T>{})` or `f(Variant<...>{})` with what it has chosen.
+template <class F>
+void visit_element(DType dtype, F f) {
+  if (dtype == DType::float16) return f(Type<__half>{});
+  if (dtype == DType::bfloat16) return f(Type<__nv_bfloat16>{});
+  f(Type<float>{});
+}
+
+template <class F>
+void visit_index(const Geometry& geometry, int64_t entries, F f) {
+  if (!force_wide_indices && fits_32_bits(geometry, entries)) return f(Type<int32_t>{});
+  f(Type<int64_t>{});
+}
+
+template <class T, class Index, class F>
+void visit_outer_lanes(const Geometry& geometry, F f) {
+  constexpr int kLanes = kVectorBytes / sizeof(T);
+  if (geometry.outer() % kLanes == 0) return f(Variant<T, Index, kLanes, Along::outer>{});
+  f(Variant<T, Index, 1, Along::outer>{});
+}
+
+template <class F>
+void visit_pooling_variant(const Job& job, std::initializer_list<const void*> tensors, F f) {
+  const bool aligned = std::all_of(tensors.begin(), tensors.end(), [](const void* data) {
+    return reinterpret_cast<std::uintptr_t>(data) % kVectorBytes == 0;
+  });
+  visit_element(job.dtype, [&](auto element) {
+    visit_index(job.geometry, 1, [&](auto index) {
+      using T = typename decltype(element)::type;
+      using Index = typename decltype(index)::type;
+      constexpr int kLanes = kVectorBytes / sizeof(T);
+      if (aligned && job.geometry.inner() % kLanes == 0) {
+        return f(Variant<T, Index, kLanes, Along::inner>{});
+      }
+      visit_outer_lanes<T, Index>(job.geometry, f);
+    });
+  });
+}
+
+template <class T, class F>
+void visit_columns_variant(const Geometry& geometry, F f) {
+  visit_index(geometry, geometry.taps(), [&](auto index) {
+    visit_outer_lanes<T, typename decltype(index)::type>(geometry, f);
+  });
+}
+
+template <class... Arguments>
+void launch(const Job& job, int64_t blocks, void (*kernel)(Arguments...),
+            const Arguments&... arguments) {
+  if (blocks > kInt32Max) fail(job.checks, "the result is too large for one grid");
+  cudaLaunchConfig_t config{};
+  config.gridDim = dim3(static_cast<unsigned>(blocks));
+  config.blockDim = dim3(kBlockThreads);
+  config.stream = job.stream;
+  check_status(job.checks, "cudaLaunchKernelEx", cudaLaunchKernelEx(&config, kernel, arguments...));
+}
+
+}  // namespace poolfold::cuda

@@ -1,0 +1,66 @@
+// A launch with one thread for each point of a result, in the order of its memory.
+#pragma once
+
+#include "core/strided.hpp"
+#include "cuda/launch.cuh"
+
+namespace poolfold::cuda {
+
+template <class Index>
+struct Point {
+  Channel<Index> channel;
+  Index d, h, w;
+};
+
+template <class V>
+struct Points {
+  using Index = typename V::Index;
+
+  Divisor<Index> inner, width, height, depth;
+  Index count;
+
+  Points(const Geometry& geometry, int64_t Axis::*size)
+      : inner(geometry.inner() / V::kInnerLanes),
+        width(geometry.axes[2].*size),
+        height(geometry.axes[1].*size),
+        depth(geometry.axes[0].*size),
+        count(geometry.outer() / V::kOuterLanes * depth.value * height.value * width.value *
+              inner.value) {}
+
+  __device__ __forceinline__ Point<Index> operator[](Index flat) const {
+    Point<Index> point;
+    point.channel.inner = peel(flat, inner) * V::kInnerLanes;
+    point.w = peel(flat, width);
+    point.h = peel(flat, height);
+    point.d = peel(flat, depth);
+    point.channel.outer = flat * V::kOuterLanes;
+    return point;
+  }
+};
+
+template <class V, class Body>
+__global__ void __launch_bounds__(kBlockThreads) pointwise(Points<V> points, Body body) {
+  using Index = typename V::Index;
+  const Index flat = static_cast<Index>(blockIdx.x) * kBlockThreads + threadIdx.x;
+  if (flat < points.count) body(points[flat]);
+}
+
+// Runs `Body<V>(geometry, arguments...)` on the points that `size` spans: windows or pixels.
+// `tensors` are all that it accesses.
+template <template <class> class Body, class... Arguments>
+void launch_pointwise(const Job& job, int64_t Axis::*size,
+                      std::initializer_list<const void*> tensors, Arguments... arguments) {
+  const Geometry& geometry = job.geometry;
+  const Axes& axes = geometry.axes;
+  const Shape extents{geometry.batch, geometry.channels, axes[0].*size, axes[1].*size,
+                      axes[2].*size};
+  if (element_count(extents) == 0) return;
+  visit_pooling_variant(job, tensors, [&](auto variant) {
+    using V = decltype(variant);
+    const Points<V> points(geometry, size);
+    launch(job, ceil_div(points.count, kBlockThreads), pointwise<V, Body<V>>, points,
+           Body<V>{geometry, arguments...});
+  });
+}
+
+}  // namespace poolfold::cuda

@@ -59,17 +59,19 @@ function(_poolfold_ort_fetch_conda_forge)
     return()
   endif()
   set(scratch "${_poolfold_ort_root}/conda")
-  execute_process(
-    COMMAND "${CMAKE_COMMAND}" -E env "MAMBA_ROOT_PREFIX=${scratch}/root"
-            "CONDA_PKGS_DIRS=${scratch}/packages" MAMBA_REGISTER_ENVS=false MAMBA_MAX_RETRIES=0
-            "${POOLFOLD_MICROMAMBA}" create --yes --quiet --no-deps --prefix "${scratch}/env"
-            --override-channels --channel conda-forge "onnxruntime-cpp=${_poolfold_ort_version}=*cpu"
-    TIMEOUT 45 RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
+  set(mamba "${CMAKE_COMMAND}" -E env "MAMBA_ROOT_PREFIX=${scratch}/root"
+            "CONDA_PKGS_DIRS=${scratch}/packages" MAMBA_MAX_RETRIES=0 "${POOLFOLD_MICROMAMBA}")
+  set(here --yes --quiet --prefix "${scratch}/env")
+  execute_process(COMMAND ${mamba} create ${here} --no-deps --override-channels --channel conda-forge
+                          "onnxruntime-cpp=${_poolfold_ort_version}=*cpu"
+                  TIMEOUT 30 RESULT_VARIABLE failed OUTPUT_QUIET ERROR_QUIET)
   set(folder "")
   _poolfold_ort_look_in(folder "${scratch}/env")
   if(folder AND failed EQUAL 0)
     file(COPY "${folder}/" DESTINATION "${_poolfold_ort_root}/include")
   endif()
+  # This also takes it off the user's list of environments.
+  execute_process(COMMAND ${mamba} env remove ${here} TIMEOUT 10 OUTPUT_QUIET ERROR_QUIET)
   file(REMOVE_RECURSE "${scratch}")
 endfunction()
 

@@ -1,4 +1,6 @@
 // The library's two entry points, and the factory that offers the provider for the CPU.
+#include <memory>
+
 #include "kernels.hpp"
 #include "poolfold/export.hpp"
 #include "provider.hpp"
@@ -54,8 +56,9 @@ class Factory : public OrtEpFactory {
                                     const OrtKeyValuePairs* const* /*metadata*/,
                                     size_t /*device_count*/, const OrtSessionOptions* options,
                                     const OrtLogger* logger, OrtEp** provider) noexcept {
+    const OrtKernelRegistry* kernels = static_cast<Factory*>(self)->kernels_;
     return guarded(
-        [&] { *provider = new Provider(static_cast<Factory*>(self)->kernels_, options, logger); });
+        [&] { *provider = std::make_unique<Provider>(kernels, options, logger).release(); });
   }
 
   Ort::KernelRegistry kernels_;
@@ -77,7 +80,7 @@ POOLFOLD_API OrtStatus* CreateEpFactories(const char* /*registered_name*/, const
   if (capacity == 0) return api->CreateStatus(ORT_INVALID_ARGUMENT, "no room for a factory");
   Ort::InitApi(api);
   return poolfold::onnx::guarded([&] {
-    factories[0] = new poolfold::onnx::Factory;
+    factories[0] = std::make_unique<poolfold::onnx::Factory>().release();
     *count = 1;
   });
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -89,7 +90,8 @@ struct Kernel : OrtKernelImpl {
 
   static OrtStatus* create(void* /*state*/, const OrtKernelInfo* info,
                            OrtKernelImpl** kernel) noexcept {
-    return guarded([&] { *kernel = new Kernel(Ort::ConstKernelInfo(info)); });
+    return guarded(
+        [&] { *kernel = std::make_unique<Kernel>(Ort::ConstKernelInfo(info)).release(); });
   }
 };
 

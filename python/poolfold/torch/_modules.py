@@ -1,8 +1,14 @@
-"""The modules. They add no state to PyTorch's, so an existing module can change its class."""
+"""The modules. They add no state to PyTorch's, so an existing module can change its class.
 
-from typing import Any, Literal
+TorchScript compiles only the `is_scripting` branches, so a scripted model has PyTorch's operators.
+It infers whether a pooling returns indices, and so needs those methods without a return type.
+"""
 
+from typing import Literal
+
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from poolfold._types import Padding, PerAxis
 from poolfold.torch import _functional
@@ -11,24 +17,16 @@ from poolfold.torch import _functional
 _PUBLIC = "poolfold.torch"
 
 
-def _pooling_arguments(pool: nn.Module) -> tuple[Any, ...]:
-    return (
-        pool.kernel_size,
-        pool.stride,
-        pool.padding,
-        pool.dilation,
-        pool.ceil_mode,
-        pool.return_indices,
-    )
-
-
 class MaxPool1d(nn.MaxPool1d):
     """`torch.nn.MaxPool1d` on `poolfold.torch.max_pool1d`."""
 
     __module__ = _PUBLIC
 
-    def forward(self, input: Tensor) -> Any:
-        return _functional.max_pool1d(input, *_pooling_arguments(self))
+    def forward(self, input: Tensor):  # type: ignore[no-untyped-def]
+        window = self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode
+        if torch.jit.is_scripting():
+            return functional.max_pool1d(input, *window, return_indices=self.return_indices)
+        return _functional.max_pool1d(input, *window, self.return_indices)
 
 
 class MaxPool2d(nn.MaxPool2d):
@@ -36,8 +34,11 @@ class MaxPool2d(nn.MaxPool2d):
 
     __module__ = _PUBLIC
 
-    def forward(self, input: Tensor) -> Any:
-        return _functional.max_pool2d(input, *_pooling_arguments(self))
+    def forward(self, input: Tensor):  # type: ignore[no-untyped-def]
+        window = self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode
+        if torch.jit.is_scripting():
+            return functional.max_pool2d(input, *window, return_indices=self.return_indices)
+        return _functional.max_pool2d(input, *window, self.return_indices)
 
 
 class MaxPool3d(nn.MaxPool3d):
@@ -45,14 +46,19 @@ class MaxPool3d(nn.MaxPool3d):
 
     __module__ = _PUBLIC
 
-    def forward(self, input: Tensor) -> Any:
-        return _functional.max_pool3d(input, *_pooling_arguments(self))
+    def forward(self, input: Tensor):  # type: ignore[no-untyped-def]
+        window = self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode
+        if torch.jit.is_scripting():
+            return functional.max_pool3d(input, *window, return_indices=self.return_indices)
+        return _functional.max_pool3d(input, *window, self.return_indices)
 
 
 class Fold(nn.Fold):
     """`torch.nn.Fold` on `poolfold.torch.fold`."""
 
     __module__ = _PUBLIC
+
+    __constants__ = (*nn.Fold.__constants__, "reduce")
 
     reduce: Literal["sum", "mean"] = "sum"
 
@@ -71,6 +77,10 @@ class Fold(nn.Fold):
 
     def forward(self, input: Tensor) -> Tensor:
         window = self.kernel_size, self.dilation, self.padding, self.stride
+        if torch.jit.is_scripting():
+            if self.reduce != "sum":
+                raise ValueError('fold: TorchScript has only reduce="sum"')
+            return functional.fold(input, self.output_size, *window)
         return _functional.fold(input, self.output_size, *window, reduce=self.reduce)
 
     def extra_repr(self) -> str:
@@ -84,4 +94,7 @@ class Unfold(nn.Unfold):
     __module__ = _PUBLIC
 
     def forward(self, input: Tensor) -> Tensor:
-        return _functional.unfold(input, self.kernel_size, self.dilation, self.padding, self.stride)
+        window = self.kernel_size, self.dilation, self.padding, self.stride
+        if torch.jit.is_scripting():
+            return functional.unfold(input, *window)
+        return _functional.unfold(input, *window)

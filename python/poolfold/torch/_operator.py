@@ -12,6 +12,9 @@ from poolfold.torch._devices import is_plain
 
 under_transform: Callable[[], bool] = torch._C._are_functorch_transforms_active
 
+# By name, an autograd.Function for torch.func, which can't differentiate a registered operator.
+TRANSFORMABLE: dict[str, Any] = {}
+
 
 class Operator:
     """A subclass gives the computation and its derivatives; calling an instance runs it.
@@ -43,6 +46,7 @@ class Operator:
         return self(tangent, *ctx.saved_tensors, *ctx.rest)
 
     def __init__(self, name: str, operands: str, results: str = "Tensor") -> None:
+        self._name = name
         self._tensor_count = operands.count("Tensor")
         self._result_count = results.count("Tensor")
         self._registered = torch.library.custom_op(
@@ -59,20 +63,26 @@ class Operator:
         )
         self._eager = self._function(name, forward=self._forward_and_setup)
         # torch.func needs a separate setup_context, which makes every call inspect a signature.
-        self._transformable = self._function(
+        TRANSFORMABLE[name] = self._function(
             name, forward=self._call_registered, setup_context=self._setup
         )
-        self._transformable.generate_vmap_rule = True
+        TRANSFORMABLE[name].generate_vmap_rule = True
 
     def __call__(self, *operands: Any) -> Any:
         if torch.compiler.is_compiling():
-            return self._call_registered(*operands)
+            if not (under_transform() or forward_ad._current_level >= 0):
+                return self._call_registered(*operands)
+            from poolfold.torch._in_graph import apply_transformable
+
+            return apply_transformable(self._name, *operands)
         if under_transform():
-            return self._transformable.apply(*operands)
+            return TRANSFORMABLE[self._name].apply(*operands)
         x = operands[0]
+        has_tangent = forward_ad._current_level >= 0
         if not _is_in_memory(x):
-            return self._call_registered(*operands)
-        if (x.requires_grad and torch.is_grad_enabled()) or forward_ad._current_level >= 0:
+            call = TRANSFORMABLE[self._name].apply if has_tangent else self._call_registered
+            return call(*operands)
+        if has_tangent or (x.requires_grad and torch.is_grad_enabled()):
             return self._eager.apply(*operands)
         return self.compute(*operands)
 

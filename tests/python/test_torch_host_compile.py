@@ -1,0 +1,206 @@
+"""The registered operators: torch.compile, opcheck, symbolic shapes and export."""
+
+import io
+import itertools
+
+import pytest
+
+from torch_support import (
+    F,
+    assert_equal,
+    need,
+    nn,
+    patch_net,
+    pt,
+    randn,
+    torch,
+    volume_net,
+    with_gradient,
+)
+
+
+@pytest.fixture(autouse=True)
+def _forget_compiled_code():
+    torch.compiler.reset()
+
+
+class Recorder:
+    """A torch.compile backend that notes poolfold's operators in each graph, backward ones too."""
+
+    def __init__(self):
+        from torch._dynamo.backends.common import aot_autograd
+
+        self.graphs = []
+        self.backend = aot_autograd(fw_compiler=self._note, bw_compiler=self._note)
+
+    def _note(self, module, _):
+        names = [str(node.target).split(".") for node in module.graph.nodes]
+        self.graphs.append([name[1] for name in names if name[0] == "poolfold"])
+        return need("functorch.compile").make_boxed_func(module)
+
+    def compile(self, function):
+        return torch.compile(function, backend=self.backend, fullgraph=True, dynamic=True)
+
+
+class Everything(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.pool = pt.MaxPool2d(3, 2, "same")
+        self.peaks = pt.MaxPool2d(2, 1, ((1, 0), (0, 1)), return_indices=True)
+
+    def forward(self, x):
+        y, indices = self.peaks(self.pool(x))
+        cols = pt.unfold(y, 3, padding=1)
+        return pt.fold(cols, y.shape[2:], 3, padding=1, reduce="mean") + indices
+
+
+SHAPES = [(2, 3, 11, 14), (4, 5, 16, 9), (3, 2, 20, 21)]
+
+
+def test_one_graph_serves_every_shape():
+    model, recorder = Everything(), Recorder()
+    compiled = recorder.compile(model)
+    for shape in SHAPES:
+        assert_equal(with_gradient(compiled, randn(*shape)), with_gradient(model, randn(*shape)))
+    forward, backward = recorder.graphs
+    assert forward == [*["max_pool_with_argmax"] * 2, "indices_from_argmax", "unfold", "fold"]
+    assert backward == ["fold", "unfold", "fold", *["max_pool_grad_from_argmax"] * 2]
+
+
+def test_inductor():
+    model = Everything()
+    compiled = torch.compile(model, fullgraph=True, dynamic=True)
+    for shape in SHAPES:
+        x = randn(*shape).contiguous(memory_format=torch.channels_last)
+        assert_equal(with_gradient(compiled, x), with_gradient(model, x))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: pt.max_pool2d(x, x.shape[2:]),
+        lambda x: pt.max_pool3d(x, 2, [], 1, ceil_mode=True),
+        lambda x: pt.max_pool1d(x[0], (3,), return_indices=True),
+        lambda x: pt.fold(pt.unfold(x[0], (2,)), (x.shape[3],), 2),
+        lambda x: torch.vmap(pt.MaxPool1d(2))(x),
+        lambda x: torch.func.grad(lambda t: pt.max_pool2d(t, 3, 1).square().sum())(x),
+        lambda x: torch.func.jvp(pt.MaxPool2d(3, 2, "same"), (x,), (x.cos(),)),
+    ],
+    ids=["whole_image", "unbatched", "indices", "one_axis", "vmap", "grad", "jvp"],
+)
+def test_compiled_calls(function):
+    recorder = Recorder()
+    compiled = recorder.compile(function)
+    for shape in SHAPES[:2]:
+        assert_equal(compiled(randn(*shape)), function(randn(*shape)))
+    assert all(recorder.graphs)
+
+
+def test_the_context_compiles():
+    def forward(x):
+        with pt.accelerate_functional():
+            return F.fold(F.unfold(F.max_pool2d(x, 2), 2), 4, 2)
+
+    recorder, x = Recorder(), randn(2, 3, 8, 8)
+    assert_equal(recorder.compile(forward)(x), forward(x))
+    assert recorder.graphs == [["max_pool", "unfold", "fold"]]
+
+
+WINDOW = ([3], [2, 1], [1, 0, 1, 1], "", [1], False)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "max_pool",
+        "max_pool_with_indices",
+        "max_pool_with_argmax",
+        "max_pool_grad_from_argmax",
+        "indices_from_argmax",
+        "fold",
+        "unfold",
+    ],
+)
+def test_opcheck(name):
+    ops = torch.ops.poolfold
+    x = randn(2, 3, 6, 7).requires_grad_()
+    y, argmax = ops.max_pool_with_argmax(x.detach(), True, *WINDOW)
+    operands = {
+        "max_pool_grad_from_argmax": (y.requires_grad_(), argmax, [6, 7], True),
+        "indices_from_argmax": (argmax, [6, 7], True),
+        "fold": (ops.unfold(x.detach(), *WINDOW).requires_grad_(), [6, 7], True),
+        "unfold": (x,),
+    }.get(name, (x, True))
+    verdicts = torch.library.opcheck(getattr(ops, name).default, (*operands, *WINDOW))
+    assert set(verdicts.values()) == {"SUCCESS"}
+
+
+def test_symbolic_window_counts_equal_the_real_ones():
+    from torch._subclasses import FakeTensorMode
+    from torch.fx.experimental.symbolic_shapes import ShapeEnv
+
+    paddings = [("same", False), *itertools.product([[(0, 0)], [(0, 7)], [(4, 1)]], [False, True])]
+    for extent in (2, 3, 4, 9):
+        x = randn(1, 1, extent)
+        with FakeTensorMode(shape_env=ShapeEnv()) as mode:
+            symbolic = mode.from_tensor(x, static_shapes=False)
+        assert isinstance(symbolic.shape[2], torch.SymInt)
+        for kernel, stride, (padding, ceil_mode) in itertools.product((1, 4), (1, 2, 3), paddings):
+            pool = pt.MaxPool1d(kernel, stride, padding, 2, ceil_mode=ceil_mode)
+            assert pool(symbolic).shape == pool(x).shape, (extent, pool)
+
+
+MODELS = pytest.mark.parametrize(
+    ("build", "shape", "nodes"),
+    [(volume_net, (2, 1, 10, 10, 10), {"MaxPool"}), (patch_net, (2, 3, 10, 10), {"Col2Im"})],
+    ids=["volume", "patches"],
+)
+
+
+@MODELS
+@pytest.mark.parametrize("dynamo", [True, False], ids=["export", "trace"])
+def test_an_accelerated_model_exports_to_standard_onnx(build, shape, nodes, dynamo):
+    onnx = need("onnx")
+    need("onnxscript")
+
+    def exported(model):
+        file = io.BytesIO()
+        options = {"opset_version": 18, "dynamo": dynamo, "verbose": False}
+        program = torch.onnx.export(
+            model.eval(), (randn(*shape),), None if dynamo else file, **options
+        )
+        graph = (program.model_proto if dynamo else onnx.load_from_string(file.getvalue())).graph
+        return [(node.domain, node.op_type, list(node.attribute)) for node in graph.node]
+
+    model = build()
+    before = exported(model)
+    assert pt.accelerate(model)
+    with pt.accelerate_functional():
+        assert exported(model) == before
+    assert exported(model) == before
+    assert {domain for domain, _, _ in before} == {""}
+    assert nodes <= {kind for _, kind, _ in before}
+
+
+@MODELS
+@pytest.mark.parametrize("convert", [torch.jit.script, torch.fx.symbolic_trace])
+def test_an_accelerated_model_still_converts(build, shape, nodes, convert):
+    model, x = build(), randn(*shape)
+    assert pt.accelerate(model)
+    assert_equal(convert(model)(x), build()(x))
+
+
+def test_torchscript_returns_indices_and_refuses_a_mean():
+    pool, x = pt.MaxPool1d(2, return_indices=True), randn(1, 4, 4)
+    assert_equal(torch.jit.script(pool)(x), pool(x))
+    with pytest.raises((RuntimeError, torch.jit.Error), match='only reduce="sum"'):
+        torch.jit.script(pt.Fold(3, 2, reduce="mean"))(x)
+
+
+@pytest.mark.parametrize("strict", [False, True])
+def test_export_keeps_poolfold_only_where_pytorch_has_no_operator(strict):
+    model, x = nn.Sequential(pt.MaxPool2d(2), pt.MaxPool2d(3, 2, "same")), randn(1, 2, 10, 10)
+    program = torch.export.export(model, (x,), strict=strict)
+    called = [str(node.target) for node in program.graph.nodes if node.op == "call_function"]
+    assert called == ["aten.max_pool2d.default", "poolfold.max_pool.default"]
+    assert_equal(with_gradient(program.module(), x), with_gradient(model, x))

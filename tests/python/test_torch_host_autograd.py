@@ -63,6 +63,14 @@ def test_inference_mode(function, shape):
     assert_equal(y, function(x).detach())
 
 
+@pytest.mark.parametrize("kind", [list, torch.tensor])
+def test_backward_keeps_the_window_of_the_forward_call(kind):
+    x, kernel = randn(1, 2, 8, 8).requires_grad_(), kind([2, 2])
+    y = pt.max_pool2d(x, kernel, 2)
+    kernel[1] = 1
+    assert_equal(torch.autograd.grad(y.sum(), x), torch.autograd.grad(F.max_pool2d(x, 2).sum(), x))
+
+
 def saved_by(function, x):
     saved = []
     with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t) or t, lambda t: t):

@@ -106,6 +106,29 @@ def test_the_context_compiles():
     assert recorder.graphs == [["max_pool", "unfold", "fold"]]
 
 
+def test_compiled_autograd():
+    model, recorder, x = Everything(), Recorder(), randn(*SHAPES[0]).requires_grad_()
+    loss = model(x).sum()
+    with torch._dynamo.config.patch(compiled_autograd=True):
+        torch.compile(lambda: loss.backward(), backend=recorder.backend)()
+    assert_equal(x.grad, torch.autograd.grad(model(x).sum(), x)[0])
+    assert any("max_pool_grad_from_argmax" in graph for graph in recorder.graphs)
+
+
+@pytest.mark.parametrize("pre_dispatch", [False, True])
+def test_tracers_see_the_calls(pre_dispatch):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    model, other = Everything(), randn(*SHAPES[0], seed=1)
+    traced = make_fx(model, pre_dispatch=pre_dispatch)(randn(*SHAPES[0]))
+    assert_equal(traced(other), model(other))
+
+
+def test_functionalize():
+    model, x = Everything(), randn(*SHAPES[0])
+    assert_equal(torch.func.functionalize(model)(x), model(x))
+
+
 WINDOW = ([3], [2, 1], [1, 0, 1, 1], "", [1], False)
 
 

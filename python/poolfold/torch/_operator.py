@@ -11,6 +11,7 @@ from poolfold.torch import _window
 from poolfold.torch._devices import is_plain
 
 under_transform: Callable[[], bool] = torch._C._are_functorch_transforms_active
+_PRE_DISPATCH = torch._C.DispatchKey.PreDispatch
 
 # By name, an autograd.Function for torch.func, which can't differentiate a registered operator.
 TRANSFORMABLE: dict[str, Any] = {}
@@ -75,9 +76,9 @@ class Operator:
             from poolfold.torch._in_graph import apply_transformable
 
             return apply_transformable(self._name, *operands)
-        if under_transform():
-            return TRANSFORMABLE[self._name].apply(*operands)
         x = operands[0]
+        if under_transform() and not torch._is_functional_tensor(x):
+            return TRANSFORMABLE[self._name].apply(*operands)
         has_tangent = forward_ad._current_level >= 0
         if not _is_in_memory(x):
             call = TRANSFORMABLE[self._name].apply if has_tangent else self._call_registered
@@ -87,7 +88,8 @@ class Operator:
         return self.compute(*operands)
 
     def _function(self, name: str, **methods: Callable[..., Any]) -> Any:
-        methods |= {"backward": self._backward, "jvp": self._jvp}
+        # Compiled autograd takes a function and no bound method.
+        methods |= {"backward": lambda *args: self._backward(*args), "jvp": self._jvp}
         members = {key: staticmethod(method) for key, method in methods.items()}
         return type(f"Poolfold{name.title().replace('_', '')}", (torch.autograd.Function,), members)
 
@@ -101,7 +103,7 @@ class Operator:
 
     def _setup(self, ctx: Any, operands: tuple[Any, ...], results: Any) -> None:
         ctx.shape = operands[0].shape
-        ctx.rest = operands[self._tensor_count :]
+        ctx.rest = _window.frozen(operands[self._tensor_count :])
         # Otherwise backward is handed a tensor of zeros for the argmax.
         ctx.set_materialize_grads(False)
         saved = self.save(ctx, operands, results)
@@ -141,7 +143,9 @@ def _is_in_memory(x: Tensor) -> bool:
     return (
         is_plain(x)
         and torch._C._has_storage(x)
-        and not (x.is_meta or torch._C._len_torch_dispatch_stack() or torch._C._is_tracing())
+        and not (x.is_meta or torch._is_functional_tensor(x))
+        and not (torch._C._len_torch_dispatch_stack() or torch._C._is_tracing())
+        and not torch._C._dispatch_tls_is_dispatch_key_included(_PRE_DISPATCH)
     )
 
 

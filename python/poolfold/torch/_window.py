@@ -14,11 +14,24 @@ SCHEMA = (
 )
 FLAT_LENGTH = SCHEMA.count(",") + 1
 
+_CONSTANTS = frozenset({int, bool, str, type(None), torch.Size})
+
 
 def is_list(value: Any) -> bool:
     return isinstance(value, (tuple, list, range)) or (
         not isinstance(value, (int, torch.SymInt)) and getattr(value, "ndim", 0) > 0
     )
+
+
+def frozen(values: Any) -> tuple[Any, ...]:
+    """Nested tuples, as the caller may change a list or an array before backward runs."""
+    return tuple([_frozen_entry(v) if type(v) not in _CONSTANTS else v for v in values])
+
+
+def _frozen_entry(value: Any) -> Any:
+    if isinstance(value, (tuple, list)):
+        return frozen(value)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def columns_rank(*arguments: Any) -> int:

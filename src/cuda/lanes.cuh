@@ -33,7 +33,8 @@ struct alignas(sizeof(T) * kLanes < kVectorBytes ? sizeof(T) * kLanes : kVectorB
   }
 };
 
-// A pack as the widest words that move it. Given 16-bit lanes, the compiler may split an access.
+// A pack as the widest words that move it. The compiler splits a plain store of 16-bit lanes, but
+// not __stwb, which is otherwise the same.
 template <class Lanes>
 struct Words {
   using Word = std::conditional_t<sizeof(Lanes) == 4, uint32_t,
@@ -51,7 +52,7 @@ struct Words {
   static __device__ __forceinline__ void store(const Lanes& pack, void* to) {
     Word words[kCount];
     memcpy(words, &pack, sizeof(pack));
-    for (int i = 0; i < kCount; ++i) static_cast<Word*>(to)[i] = words[i];
+    for (int i = 0; i < kCount; ++i) __stwb(static_cast<Word*>(to) + i, words[i]);
   }
 };
 

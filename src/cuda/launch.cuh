@@ -13,6 +13,11 @@ namespace poolfold::cuda {
 
 inline constexpr int kBlockThreads = 256;
 
+// The least blocks on a multiprocessor, which allows a thread 64 or 128 registers. Left to choose,
+// the compiler spills a few of them to fit one more block.
+template <class V>
+inline constexpr int kResidentBlocks = sizeof(typename V::Index) == 4 ? 4 : 2;
+
 // Whether 32 bits hold every index, with room for a last block's idle threads. `entries` is the
 // number of results for each window: 1 in pooling and the taps in fold and unfold.
 inline bool fits_32_bits(const Geometry& geometry, int64_t entries) {

@@ -39,7 +39,8 @@ struct Points {
 };
 
 template <class V, class Body>
-__global__ void __launch_bounds__(kBlockThreads) pointwise(Points<V> points, Body body) {
+__global__ void __launch_bounds__(kBlockThreads, kResidentBlocks<V>)
+    pointwise(Points<V> points, Body body) {
   using Index = typename V::Index;
   const Index flat = static_cast<Index>(blockIdx.x) * kBlockThreads + threadIdx.x;
   if (flat < points.count) body(points[flat]);

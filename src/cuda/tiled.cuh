@@ -60,7 +60,8 @@ class Tiles {
 
 // A Body has `read(cell, phase)`, `write(pack, cell, phase)` and the orders that suit them.
 template <class V, class Body>
-__global__ void __launch_bounds__(kBlockThreads) tiled(Tiles<typename V::Index> tiles, Body body) {
+__global__ void __launch_bounds__(kBlockThreads, kResidentBlocks<V>)
+    tiled(Tiles<typename V::Index> tiles, Body body) {
   using Lanes = Pack<typename V::Element, V::kLanes>;
   __shared__ Lanes tile[Tiles<typename V::Index>::kSlots];
   auto spot = tiles.spot(Body::kReads);

@@ -1,0 +1,48 @@
+# The back end's own sources, compiled as C++ against the stand-in runtime in host/.
+get_target_property(sources poolfold_cuda_backend POOLFOLD_DEVICE_SOURCES)
+set_source_files_properties(${sources} PROPERTIES LANGUAGE CXX)
+add_library(poolfold_cuda_on_host STATIC EXCLUDE_FROM_ALL
+  ${sources} host/cuda_runtime.cpp $<TARGET_OBJECTS:poolfold_rules>)
+poolfold_target(poolfold_cuda_on_host)
+target_include_directories(poolfold_cuda_on_host PUBLIC host)
+# There are many kernels and their problems are small, so optimising costs more than it saves.
+target_compile_options(poolfold_cuda_on_host PUBLIC -Og)
+
+add_library(poolfold_cuda_reference STATIC EXCLUDE_FROM_ALL
+  ../cpp/support/memory.cpp ../cpp/support/random_case.cpp ../cpp/support/reference.cpp)
+poolfold_target(poolfold_cuda_reference)
+target_include_directories(poolfold_cuda_reference PUBLIC . ../cpp)
+
+if(POOLFOLD_TESTS)
+  add_executable(poolfold_cuda_host_tests calls_test.cpp cases.cpp kernels_test.cpp)
+  poolfold_target(poolfold_cuda_host_tests)
+  target_link_libraries(poolfold_cuda_host_tests PRIVATE
+    poolfold_cuda_reference poolfold_cuda_on_host GTest::gtest_main)
+  gtest_discover_tests(poolfold_cuda_host_tests DISCOVERY_MODE PRE_TEST)
+endif()
+
+# A program that runs on the GPU and needs nothing of the CPU back end.
+function(poolfold_cuda_program name)
+  add_executable(${name} ${ARGN})
+  poolfold_target(${name})
+  target_link_libraries(${name} PRIVATE
+    poolfold_cuda_reference poolfold_cuda_backend poolfold_rules CUDA::cudart_static)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${poolfold_BINARY_DIR}")
+endfunction()
+
+if(POOLFOLD_CUDA)
+  poolfold_cuda_program(poolfold_cuda_check cases.cpp device_check.cpp)
+  poolfold_cuda_program(poolfold_cuda_bench "${poolfold_SOURCE_DIR}/bench/cuda.cpp")
+endif()
+
+# tests/python/test_cuda.py builds this, and says where nanobind is.
+if(POOLFOLD_CUDA_ONLY AND nanobind_DIR)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(nanobind CONFIG REQUIRED)
+  set(binding "${poolfold_SOURCE_DIR}/python/binding")
+  nanobind_add_module(cuda_on_host NB_SUPPRESS_WARNINGS
+    python_module.cpp "${binding}/cuda_launches.cpp")
+  poolfold_target(cuda_on_host)
+  target_include_directories(cuda_on_host PRIVATE "${binding}")
+  target_link_libraries(cuda_on_host PRIVATE poolfold_cuda_on_host)
+endif()

@@ -1,0 +1,18 @@
+// The exactness cases, the same on a GPU and on its stand-in. Each throws at its first difference
+// from the reference, with the problem in the message.
+#pragma once
+
+#include "support/random_case.hpp"
+
+namespace reference {
+
+// All pooling functions, or fold and unfold, on seeded problems, with both index widths.
+void check_random_problems(Use use, Size size, int problems);
+
+// Windows whose taps need each width of argmax, and geometry on either side of 32 bits.
+void check_huge_windows();
+
+// Tensors of more than 2^31 elements. They take 6 GiB of address space, of which little is touched.
+void check_far_elements();
+
+}  // namespace reference

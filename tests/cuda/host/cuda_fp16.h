@@ -1,0 +1,5 @@
+#pragma once
+
+#include "core/dtype.hpp"
+
+using __half = poolfold::Float16;

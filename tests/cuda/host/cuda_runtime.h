@@ -1,0 +1,104 @@
+// Stands in for the CUDA runtime, so that the back end's own sources compile and run on the host.
+//
+// A launch runs at once, a thread at a time. Device memory is heap memory of the exact size, so
+// AddressSanitizer sees every stray access and UndefinedBehaviorSanitizer every misaligned one.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#define __host__
+#define __device__
+#define __global__
+#define __forceinline__ inline
+#define __launch_bounds__(threads, blocks)
+#define __shared__ static
+
+enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation, cudaErrorUnknown };
+enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeDevice };
+enum cudaMemcpyKind { cudaMemcpyDefault };
+constexpr unsigned cudaStreamNonBlocking = 1;
+
+struct CUstream_st {};
+using cudaStream_t = CUstream_st*;
+
+struct dim3 {
+  unsigned x;
+  dim3(unsigned size = 1) : x(size) {}
+};
+
+struct cudaPointerAttributes {
+  cudaMemoryType type;
+  int device;
+};
+
+struct cudaLaunchConfig_t {
+  dim3 gridDim, blockDim;
+  cudaStream_t stream;
+};
+
+inline dim3 blockIdx, threadIdx;
+
+struct [[gnu::may_alias]] uint2 {
+  alignas(8) unsigned words[2];
+};
+
+struct [[gnu::may_alias]] uint4 {
+  alignas(16) unsigned words[4];
+};
+
+template <class Word>
+void __stwb(Word* to, Word value) {
+  *to = value;
+}
+
+// A kernel may have one barrier.
+void __syncthreads();
+
+const char* cudaGetErrorName(cudaError_t status);
+const char* cudaGetErrorString(cudaError_t status);
+cudaError_t cudaGetLastError();
+cudaError_t cudaDriverGetVersion(int* version);
+cudaError_t cudaGetDeviceCount(int* count);
+cudaError_t cudaGetDevice(int* device);
+cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* data);
+cudaError_t cudaMalloc(void** data, std::size_t bytes);
+cudaError_t cudaFree(void* data);
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t stream);
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
+cudaError_t cudaStreamDestroy(cudaStream_t stream);
+cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+
+namespace host_cuda {
+
+struct Launch {
+  std::uintptr_t kernel;
+  cudaStream_t stream;
+};
+
+// What a test may set and see.
+struct Machine {
+  int driver_version = 13000;
+  int current_device = 0;
+  bool all_memory_is_device_memory = false;
+  std::string failing_call;
+  std::vector<Launch> launches;
+};
+
+inline Machine machine;
+
+cudaError_t run_grid(const cudaLaunchConfig_t& config, std::uintptr_t kernel,
+                     const std::function<void()>& thread);
+
+}  // namespace host_cuda
+
+template <class... Parameters>
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
+                               const Parameters&... arguments) {
+  return host_cuda::run_grid(*config, reinterpret_cast<std::uintptr_t>(kernel),
+                             [&] { kernel(arguments...); });
+}

@@ -94,7 +94,7 @@ struct Fault {
   const char* name;
   Rule rule;
   BenchKernel kernel;
-  int64_t output_floats = 0;
+  std::uint32_t output_floats = 0;
   std::uint32_t blocks = 1;
 };
 

@@ -4,7 +4,8 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
   binding/arguments.cpp binding/ascend.cpp binding/backends.cpp binding/call.cpp binding/dlpack.cpp
   binding/functions.cpp binding/module.cpp binding/numpy.cpp binding/ops.cpp
-  binding/argmax_indices.cpp binding/torch.cpp binding/torch_threads.cpp)
+  binding/argmax_indices.cpp binding/torch.cpp binding/torch_threads.cpp
+  binding/cuda_arguments.cpp binding/cuda_launches.cpp)
 poolfold_target(_core)
 target_compile_definitions(_core PRIVATE POOLFOLD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_core PRIVATE poolfold::poolfold poolfold_ascend_model)

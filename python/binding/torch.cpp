@@ -94,6 +94,9 @@ void run(const Compute& compute) {
   }
 }
 
+// For the kernels of other devices.
+Window parse_window(Any fields) { return window_of(Checks("poolfold.torch"), fields); }
+
 // (the shape of y, the type of its argmax). An extent of -1 stays unknown.
 nb::object pooled_shape(Any input_shape, Any window) {
   const Shape image = shape_from(input_shape);
@@ -173,6 +176,7 @@ void write_unfold(Any x, Any fields, Any out) {
 void bind_torch(nb::module_& module) {
   nb::module_ torch = module.def_submodule("torch");
   define(torch, "connect", connect);
+  define(torch, "window", parse_window);
   define(torch, "pooled_shape", pooled_shape);
   define(torch, "folded_shape", folded_shape);
   define(torch, "unfolded_shape", unfolded_shape);

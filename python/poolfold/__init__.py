@@ -1,6 +1,7 @@
 """Exact max pooling, its gradient, fold and unfold, for NumPy, PyTorch and DLPack arrays."""
 
 from poolfold import _core, ops
+from poolfold._cuda import cuda_unavailable_reason
 from poolfold._functions import (
     fold,
     max_pool,
@@ -15,6 +16,7 @@ __version__: str = _core.VERSION
 
 __all__ = [
     "__version__",
+    "cuda_unavailable_reason",
     "fold",
     "get_num_threads",
     "info",

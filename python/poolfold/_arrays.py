@@ -20,7 +20,7 @@ def to_numpy(
     value: Any, function: str, argument: str, for_writing: bool
 ) -> tuple[NDArray[Any], bool]:
     """Return an ndarray on the memory of `value`, and whether it holds bfloat16."""
-    if _is_tensor(value):
+    if is_tensor(value):
         return _from_tensor(value, function, argument, for_writing)
     if isinstance(value, np.ndarray):
         return _from_ndarray(value, function, argument)
@@ -36,7 +36,7 @@ def to_numpy(
 
 def from_numpy(result: NDArray[Any], bfloat16: bool, like: Any, function: str) -> Any:
     """Return `result` as a tensor if `like` is one, and as an ndarray otherwise."""
-    if _is_tensor(like):
+    if is_tensor(like):
         torch = sys.modules["torch"]
         tensor = torch.from_numpy(result)
         return tensor.view(torch.bfloat16) if bfloat16 else tensor
@@ -55,11 +55,11 @@ def from_numpy(result: NDArray[Any], bfloat16: bool, like: Any, function: str) -
 
 def mark_written(out: Any) -> None:
     """Let autograd notice that a tensor it may have saved has changed."""
-    if _is_tensor(out) and not out.is_inference():
+    if is_tensor(out) and not out.is_inference():
         sys.modules["torch"].autograd.graph.increment_version(out)
 
 
-def _is_tensor(value: Any) -> bool:
+def is_tensor(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
@@ -75,9 +75,8 @@ def _from_ndarray(array: NDArray[Any], function: str, argument: str) -> tuple[ND
     return plain.view(np.dtype(np.int16).newbyteorder("=" if plain.dtype.isnative else "S")), True
 
 
-def _from_tensor(
-    tensor: Any, function: str, argument: str, for_writing: bool
-) -> tuple[NDArray[Any], bool]:
+def plain_tensor(tensor: Any, function: str, argument: str, for_writing: bool) -> Any:
+    """Return `tensor` as strided memory that holds its values, on whatever device."""
     torch = sys.modules["torch"]
     if tensor.requires_grad:
         if torch.is_grad_enabled():
@@ -88,8 +87,6 @@ def _from_tensor(
                 f"{argument}.detach(), as this function records no gradients; poolfold.torch does",
             )
         tensor = tensor.detach()
-    if not tensor.is_cpu:
-        _core.refuse(function, argument, f"on device {tensor.device}", "an array on the CPU")
     if tensor.layout != torch.strided or tensor.is_nested:
         kind = "nested" if tensor.is_nested else str(tensor.layout)
         _core.refuse_type(function, argument, f"a {kind} tensor", "a dense one")
@@ -97,6 +94,16 @@ def _from_tensor(
         if for_writing:
             _core.refuse(function, argument, "a lazily negated view", "a writable array")
         tensor = tensor.resolve_neg()
+    return tensor
+
+
+def _from_tensor(
+    tensor: Any, function: str, argument: str, for_writing: bool
+) -> tuple[NDArray[Any], bool]:
+    torch = sys.modules["torch"]
+    tensor = plain_tensor(tensor, function, argument, for_writing)
+    if not tensor.is_cpu:
+        _core.refuse(function, argument, f"on device {tensor.device}", "an array on the CPU")
     bfloat16 = tensor.dtype == torch.bfloat16
     try:
         return (tensor.view(torch.int16) if bfloat16 else tensor).numpy(), bfloat16

@@ -10,6 +10,9 @@ VERSION: str
 # A submodule: result shapes and the `Kernels` of poolfold.torch for the CPU.
 torch: Any
 
+# A submodule: the arguments, shapes and launches of calls on CUDA tensors.
+cuda: Any
+
 def set_num_threads(n: object, /) -> None: ...
 def get_num_threads() -> int: ...
 def info() -> Info: ...

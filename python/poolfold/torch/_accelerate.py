@@ -9,7 +9,7 @@ from torch import nn
 from torch.nn import functional
 
 from poolfold import _core
-from poolfold.torch import _functional, _modules
+from poolfold.torch import _cuda, _functional, _modules
 
 _MODULES = {
     nn.MaxPool1d: _modules.MaxPool1d,
@@ -20,12 +20,12 @@ _MODULES = {
 }
 
 
-def accelerate(model: nn.Module) -> list[str]:
+def accelerate(model: nn.Module, *, cuda: bool = False) -> list[str]:
     """Move the max pooling, fold and unfold modules of `model` to poolfold, in place.
 
     Each module stays the same object and only changes its class, so it keeps its hooks and
     attributes, and `state_dict` is unchanged. Subclasses, and modules whose `forward` has been
-    replaced, are left alone.
+    replaced, are left alone. CUDA tensors stay with PyTorch unless `cuda` is true.
 
     Returns:
         The names of the swapped modules, as `model.named_modules()` gives them.
@@ -33,11 +33,16 @@ def accelerate(model: nn.Module) -> list[str]:
     if not isinstance(model, nn.Module):
         given = f"of type {type(model).__name__}"
         _core.refuse_type("accelerate", "model", given, "a torch.nn.Module")
+    if cuda:
+        _cuda.require_gpu("accelerate")
     swapped = []
     for name, module in model.named_modules():
         if type(module) in _MODULES and "forward" not in vars(module):
             module.__class__ = _MODULES[type(module)]
             swapped.append(name)
+            module._leaves_cuda = True
+        if cuda:
+            vars(module).pop("_leaves_cuda", None)
     return swapped
 
 
@@ -57,6 +62,10 @@ for _pool in (_functional.max_pool1d, _functional.max_pool2d, _functional.max_po
 
 
 class _Redirect(torch.overrides.TorchFunctionMode):
+    def __init__(self, cuda: bool) -> None:
+        super().__init__()
+        self._takes_cuda = cuda
+
     def __torch_function__(
         self,
         func: Callable[..., Any],
@@ -64,14 +73,20 @@ class _Redirect(torch.overrides.TorchFunctionMode):
         args: tuple[Any, ...] = (),
         kwargs: dict[str, Any] | None = None,
     ) -> Any:
-        return _FUNCTIONS.get(func, func)(*args, **(kwargs or {}))
+        kwargs = kwargs or {}
+        if self._takes_cuda or not _cuda.is_cuda_tensor(args[0] if args else kwargs.get("input")):
+            func = _FUNCTIONS.get(func, func)
+        return func(*args, **kwargs)
 
 
-def accelerate_functional() -> AbstractContextManager[Any]:
+def accelerate_functional(*, cuda: bool = False) -> AbstractContextManager[Any]:
     """Return a context in which this thread's calls of PyTorch's functions go to poolfold.
 
     It covers `max_pool1d`, `max_pool2d`, `max_pool3d`, `fold` and `unfold` of
     `torch.nn.functional`, however they were imported, and so also the modules that call them.
+    CUDA tensors stay with PyTorch unless `cuda` is true.
     """
-    context: AbstractContextManager[Any] = _Redirect()
+    if cuda:
+        _cuda.require_gpu("accelerate_functional")
+    context: AbstractContextManager[Any] = _Redirect(cuda)
     return context

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from poolfold import _core
+from poolfold.torch import _cuda
 from poolfold.torch._window import Window
 
 FLOATS = frozenset({torch.float32, torch.float16, torch.bfloat16, torch.float64})
@@ -40,12 +41,16 @@ class Kernels(Protocol):
 
 
 def serves_device(tensor: Tensor) -> bool:
+    if tensor.is_cuda:
+        return tensor.dtype in _cuda.TYPES and _cuda.is_available()
     return bool(tensor.is_cpu)
 
 
 def kernels_for(tensor: Tensor) -> Kernels:
+    if tensor.is_cuda:
+        return _cuda.CudaKernels()
     if not tensor.is_cpu:
-        _core.refuse("poolfold.torch", "a tensor", f"on device {tensor.device}", "one on the CPU")
+        _core.refuse("poolfold.torch", "a tensor", f"on device {tensor.device}", "the CPU or CUDA")
     kernels: Kernels = _core.torch
     return kernels
 
@@ -75,7 +80,9 @@ def require(function: str, tensor: Tensor, dtypes: frozenset[torch.dtype]) -> No
     reason = "as PyTorch's own operator does not take these arguments"
     if not isinstance(tensor, Tensor):
         _core.refuse_type(function, "input", f"of type {type(tensor).__name__}", "a tensor")
-    if not (serves_device(tensor) or tensor.is_meta):
+    if tensor.is_cuda:
+        _cuda.require(function, tensor, reason)
+    elif not (serves_device(tensor) or tensor.is_meta):
         expected = f"a device that poolfold serves, {reason}"
         _core.refuse(function, "input", f"on device {tensor.device}", expected)
     if not _can_compute(tensor, dtypes):

@@ -1,4 +1,4 @@
-"""The modules. They add no state to PyTorch's, so an existing module can change its class.
+"""The modules. They need no state but PyTorch's, so an existing module can change its class.
 
 TorchScript compiles only the `is_scripting` branches, so a scripted model has PyTorch's operators.
 It infers whether a pooling returns indices, and so needs those methods without a return type.
@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from poolfold._types import Padding, PerAxis
 from poolfold.torch import _functional
+from poolfold.torch._cuda import is_left_to_torch
 
 # Pickles name a class by this.
 _PUBLIC = "poolfold.torch"
@@ -26,6 +27,8 @@ class MaxPool1d(nn.MaxPool1d):
         window = self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode
         if torch.jit.is_scripting():
             return functional.max_pool1d(input, *window, return_indices=self.return_indices)
+        if is_left_to_torch(self, input):
+            return super().forward(input)
         return _functional.max_pool1d(input, *window, self.return_indices)
 
 
@@ -38,6 +41,8 @@ class MaxPool2d(nn.MaxPool2d):
         window = self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode
         if torch.jit.is_scripting():
             return functional.max_pool2d(input, *window, return_indices=self.return_indices)
+        if is_left_to_torch(self, input):
+            return super().forward(input)
         return _functional.max_pool2d(input, *window, self.return_indices)
 
 
@@ -50,6 +55,8 @@ class MaxPool3d(nn.MaxPool3d):
         window = self.kernel_size, self.stride, self.padding, self.dilation, self.ceil_mode
         if torch.jit.is_scripting():
             return functional.max_pool3d(input, *window, return_indices=self.return_indices)
+        if is_left_to_torch(self, input):
+            return super().forward(input)
         return _functional.max_pool3d(input, *window, self.return_indices)
 
 
@@ -81,6 +88,8 @@ class Fold(nn.Fold):
             if self.reduce != "sum":
                 raise ValueError('fold: TorchScript has only reduce="sum"')
             return functional.fold(input, self.output_size, *window)
+        if is_left_to_torch(self, input):
+            return super().forward(input)
         return _functional.fold(input, self.output_size, *window, reduce=self.reduce)
 
     def extra_repr(self) -> str:
@@ -97,4 +106,6 @@ class Unfold(nn.Unfold):
         window = self.kernel_size, self.dilation, self.padding, self.stride
         if torch.jit.is_scripting():
             return functional.unfold(input, *window)
+        if is_left_to_torch(self, input):
+            return super().forward(input)
         return _functional.unfold(input, *window)

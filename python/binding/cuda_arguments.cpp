@@ -1,0 +1,90 @@
+// poolfold._core.cuda: the arguments and result shapes of a call on CUDA tensors. poolfold/_cuda.py
+// allocates the results through PyTorch and hands them to cuda_launches.cpp.
+#include <nanobind/stl/string.h>
+
+#include "arguments.hpp"
+#include "core/calls.hpp"
+#include "module.hpp"
+
+namespace poolfold::python {
+namespace {
+
+using Any = nb::handle;
+using namespace calls;
+
+Window pooling_window(const char* function, Any kernel_size, Any stride, Any padding, Any dilation,
+                      Any ceil_mode, Any channels_last) {
+  const Checks checks(function);
+  Window window = window_from(checks, kernel_size, stride, padding, dilation);
+  window.ceil_mode = Argument(checks, "ceil_mode", ceil_mode).flag();
+  window.channels_last = Argument(checks, "channels_last", channels_last).flag();
+  return window;
+}
+
+Window columns_window(const char* function, Any kernel_size, Any dilation, Any padding,
+                      Any stride) {
+  return window_from(Checks(function), kernel_size, stride, padding, dilation);
+}
+
+bool wants_indices(Any value) { return Argument(kMaxPool, "return_indices", value).flag(); }
+
+bool wants_mean(Any reduce) {
+  const std::string word = Argument(kFold, "reduce", reduce).word();
+  kFold.word_in("reduce", word, {"sum", "mean"});
+  return word == "mean";
+}
+
+Shape shape_of(Any tensor) { return Argument(kMaxPool, "shape", tensor.attr("shape")).integers(); }
+
+// (the shape of y, the name of its argmax's type)
+nb::object pooled_shape(const char* function, Any x, const Window& window) {
+  const Geometry geometry = pooling_geometry(Checks(function), "x", shape_of(x), window);
+  return nb::make_tuple(to_tuple(geometry.pooled_shape()), name_of(geometry.argmax_dtype()));
+}
+
+nb::object routed_shape(Any grad, Any argmax, Any input_shape, const Window& window) {
+  const Shape image = Argument(kFromArgmax, "input_shape", input_shape).integers();
+  return to_tuple(
+      from_argmax_geometry(shape_of(grad), shape_of(argmax), image, window).image_shape());
+}
+
+nb::object folded_shape(Any cols, Any output_size, const Window& window) {
+  const PerAxis<int64_t> size = Argument(kFold, "output_size", output_size).per_axis();
+  return to_tuple(fold_geometry(shape_of(cols), size, window).image_shape());
+}
+
+nb::object unfolded_shape(Any x, const Window& window) {
+  return to_tuple(unfold_geometry(shape_of(x), window).columns_shape());
+}
+
+// (extent, kernel, stride, dilation, pad before) of each spatial axis.
+nb::list pooling_axes(Any input_shape, const Window& window) {
+  const Shape image = Argument(kMaxPool, "input_shape", input_shape).integers();
+  const Geometry geometry = pooling_geometry(kMaxPool, "the input", image, window);
+  nb::list axes;
+  for (size_t i = 3 - geometry.rank; i < 3; ++i) {
+    const Axis& axis = geometry.axes[i];
+    axes.append(to_tuple({axis.extent, axis.kernel, axis.stride, axis.dilation, axis.before}));
+  }
+  return axes;
+}
+
+}  // namespace
+
+void bind_cuda(nb::module_& module) {
+  nb::module_ cuda = module.def_submodule("cuda");
+  nb::class_<Window>(cuda, "Window").def_ro("channels_last", &Window::channels_last);
+  define(cuda, "pooling_window", pooling_window);
+  define(cuda, "columns_window", columns_window);
+  define(cuda, "wants_indices", wants_indices);
+  define(cuda, "wants_mean", wants_mean);
+  define(cuda, "pooled_shape", pooled_shape);
+  define(cuda, "routed_shape", routed_shape);
+  define(cuda, "folded_shape", folded_shape);
+  define(cuda, "unfolded_shape", unfolded_shape);
+  define(cuda, "pooling_axes", pooling_axes);
+  nb::module_ launches = cuda.def_submodule("launches");
+  bind_cuda_launches(launches);
+}
+
+}  // namespace poolfold::python

@@ -1,0 +1,277 @@
+"""The path of CUDA tensors through the general functions and poolfold.torch.
+
+With a GPU that both PyTorch and poolfold can use, the tests that take `gpu` run on it. Otherwise
+they run the same Python, binding and kernel sources on the host, over the stand-in runtime of
+tests/cuda, with CPU tensors that claim to be CUDA tensors.
+"""
+
+import contextlib
+import copy
+import importlib.util
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+import poolfold
+from poolfold import _core, _cuda
+from support import ROOT, refused
+
+STREAM = 0x5EED0
+TYPES = ["float32", "float16", "bfloat16"]
+NO_GPU = poolfold.cuda_unavailable_reason()
+
+WINDOWS = [
+    ((2, 8, 19), {"kernel_size": 3, "stride": 2, "padding": [(4, 1)]}),
+    ((2, 8, 9, 11), {"kernel_size": (3, 2), "stride": (1, 2), "padding": "same", "dilation": 2}),
+    ((1, 3, 5, 6, 7), {"kernel_size": 2, "stride": 2, "padding": 1}),
+    ((1, 4, 18, 19), {"kernel_size": 17, "stride": 1, "padding": 0}),
+]
+
+
+@pytest.fixture(scope="session")
+def on_host(torch, pytestconfig):
+    nanobind = pytest.importorskip("nanobind", reason="nanobind builds the stand-in's module")
+    build = pytestconfig.cache.mkdir("cuda_on_host")
+    options = [f"-Dnanobind_DIR={nanobind.cmake_dir()}", f"-DPython_EXECUTABLE={sys.executable}"]
+    options += ["-DPOOLFOLD_CUDA_ONLY=ON", "-DCMAKE_BUILD_TYPE=None"]
+    subprocess.run(["cmake", "-S", ROOT, "-B", build, *options], check=True)
+    subprocess.run(["cmake", "--build", build, "--target", "cuda_on_host"], check=True)
+    (path,) = build.glob("tests/cuda/cuda_on_host.*so")
+    return importlib.util.module_from_spec(
+        importlib.util.spec_from_file_location("cuda_on_host", path)
+    )
+
+
+@pytest.fixture
+def pretend(torch, monkeypatch):
+    """A context in which every tensor claims to be a CUDA tensor. It lists the devices entered."""
+
+    @contextlib.contextmanager
+    def context():
+        entered = []
+        with monkeypatch.context() as patch:
+            patch.setattr(torch.Tensor, "is_cuda", property(lambda _: True), raising=False)
+            patch.setattr(torch.cuda, "device", lambda d: contextlib.nullcontext(entered.append(d)))
+            patch.setattr(torch.cuda, "current_stream", lambda: SimpleNamespace(cuda_stream=STREAM))
+            yield entered
+
+    return context
+
+
+@pytest.fixture
+def stand_in(on_host, monkeypatch):
+    on_host.__spec__.loader.exec_module(on_host)
+    monkeypatch.setattr(_core.cuda, "launches", on_host)
+    return on_host
+
+
+@pytest.fixture
+def gpu(torch, request, pretend, monkeypatch):
+    """Calls `f(*tensors)` on CUDA tensors, and returns its results and the number of launches."""
+    real = torch.cuda.is_available() and NO_GPU is None
+    if not real:
+        request.getfixturevalue("stand_in")
+    launches = []
+
+    def counted(*arguments, enqueue=_cuda.enqueue):
+        launches.append(arguments[0])
+        enqueue(*arguments)
+
+    monkeypatch.setattr(_cuda, "enqueue", counted)
+
+    def run(f, *tensors):
+        launches.clear()
+        with contextlib.nullcontext() if real else pretend():
+            results = f(*(tensor.to("cuda" if real else "cpu", copy=True) for tensor in tensors))
+        return [result.cpu() for result in results], len(launches)
+
+    return run
+
+
+@pytest.fixture
+def pt(torch):
+    return importlib.import_module("poolfold.torch")
+
+
+def values(torch, shape, dtype="float32"):
+    """With many ties."""
+    generator = torch.Generator().manual_seed(0)
+    return (torch.randint(-9, 9, shape, generator=generator) / 7).to(getattr(torch, dtype))
+
+
+def assert_as_on_the_cpu(torch, gpu, f, *tensors, launches):
+    results, count = gpu(f, *tensors)
+    assert count == launches
+    expected = f(*(tensor.clone() for tensor in tensors))
+    for result, wanted in zip(results, expected, strict=True):
+        assert (result.dtype, result.stride()) == (wanted.dtype, wanted.stride())
+        torch.testing.assert_close(result.double(), wanted.double(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize(("shape", "window"), WINDOWS)
+@pytest.mark.parametrize("layout", ["first", "last", "strided last"])
+def test_pooling_functions(torch, gpu, dtype, shape, window, layout):
+    x = values(torch, shape, dtype)
+    if layout != "first":
+        x = x.movedim(1, -1).contiguous()
+        x = x if layout == "last" else x.movedim(-1, 1)
+    window = {**window, "channels_last": layout == "last"}
+
+    def everything(x):
+        y, argmax = poolfold.max_pool_with_argmax(x, **window)
+        grad = values(torch, y.shape, dtype).to(x.device)
+        return (
+            poolfold.max_pool(x, **window),
+            *poolfold.max_pool(x, **window, return_indices=True),
+            argmax,
+            poolfold.max_pool_grad(x, y, grad, **window),
+            poolfold.max_pool_grad_from_argmax(grad, argmax, x.shape, **window),
+        )
+
+    assert_as_on_the_cpu(torch, gpu, everything, x, launches=5)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize(("shape", "window"), WINDOWS)
+def test_fold_and_unfold(torch, gpu, dtype, shape, window):
+    def both(x):
+        cols = poolfold.unfold(x, **window)
+        sums = poolfold.fold(cols, shape[2:], **window)
+        return cols, sums, poolfold.fold(cols, shape[2:], **window, reduce="mean")
+
+    assert_as_on_the_cpu(torch, gpu, both, values(torch, shape, dtype), launches=3)
+
+
+def test_any_strides_and_out(torch, gpu):
+    def pool(x, dense, wide):
+        assert poolfold.max_pool(x[..., 1::2], 2, out=dense) is dense
+        poolfold.max_pool(x[:1].expand(2, -1, -1)[..., :8], 2, out=wide[..., ::2])
+        return dense, wide, poolfold.max_pool(x[:0], 2).reshape(0)
+
+    tensors = values(torch, (2, 3, 16)), torch.ones(2, 3, 4), torch.ones(2, 3, 8)
+    assert_as_on_the_cpu(torch, gpu, pool, *tensors, launches=3)
+
+
+REFUSALS = {
+    "max_pool: the type of x is float64; expected float32, float16 or bfloat16": (
+        TypeError,
+        lambda x: poolfold.max_pool(x.double(), 2),
+    ),
+    "max_pool: kernel_size is 0; expected values of at least 1": (
+        ValueError,
+        lambda x: poolfold.max_pool(x, 0),
+    ),
+    "max_pool: out is a view that overlaps x; expected memory of its own": (
+        ValueError,
+        lambda x: poolfold.max_pool(x, 2, out=x[..., ::2]),
+    ),
+    "unfold: the shape of out is (1, 2, 8); expected (1, 4, 7), that of the result": (
+        ValueError,
+        lambda x: poolfold.unfold(x, 2, out=x.clone()),
+    ),
+    "max_pool_grad: y is of type list; expected a PyTorch tensor on the GPU": (
+        TypeError,
+        lambda x: poolfold.max_pool_grad(x, [], x, 1),
+    ),
+    'fold: reduce is "max"; expected "sum" or "mean"': (
+        ValueError,
+        lambda x: poolfold.fold(x, (9,), 2, reduce="max"),
+    ),
+}
+
+
+@pytest.mark.parametrize("message", REFUSALS)
+def test_refusals(torch, gpu, message):
+    kind, call = REFUSALS[message]
+    with refused(kind, message):
+        gpu(call, values(torch, (1, 2, 8)))
+
+
+def test_tensors_must_share_a_device_and_need_no_gradient(torch, gpu):
+    x = values(torch, (1, 2, 8))
+    with pytest.raises(ValueError, match="max_pool_grad: y is on device meta; expected a tensor"):
+        gpu(lambda x: poolfold.max_pool_grad(x, x.to("meta"), x, 1), x)
+    with pytest.raises(ValueError, match="max_pool: x is a tensor that requires grad"):
+        gpu(lambda x: poolfold.max_pool(x.requires_grad_(), 2), x)
+
+
+def test_calls_take_the_tensors_device_and_its_current_stream(torch, stand_in, pretend):
+    x = values(torch, (1, 2, 8))
+    with pretend() as entered:
+        poolfold.max_pool(x, 2)
+    assert (entered, stand_in.last_stream()) == ([x.device], STREAM)
+
+
+@pytest.mark.parametrize(("shape", "window"), WINDOWS)
+@pytest.mark.parametrize("dtype", TYPES)
+def test_autograd(torch, pt, gpu, shape, window, dtype):
+    rank = len(shape) - 2
+    kernel = window["kernel_size"]
+    window = {**window, "kernel_size": (kernel,) * rank if isinstance(kernel, int) else kernel}
+
+    def step(x):
+        x.requires_grad_()
+        y, indices = getattr(pt, f"max_pool{rank}d")(x, **window, return_indices=True)
+        image = pt.fold(pt.unfold(x, **window), shape[2:], **window)
+        gradients = [torch.autograd.grad(out, x, out.detach().sign())[0] for out in (y, image)]
+        return y.detach(), indices, image.detach(), *gradients
+
+    assert_as_on_the_cpu(torch, gpu, step, values(torch, shape, dtype), launches=6)
+
+
+@pytest.mark.parametrize("kernel", [70_000, 2**33])
+def test_indices_of_the_widest_argmax(torch, pt, gpu, kernel):
+    def pool(x):
+        return pt.max_pool1d(x.requires_grad_(), kernel, 1, [(kernel, 0)], return_indices=True)[1:]
+
+    assert_as_on_the_cpu(torch, gpu, pool, values(torch, (1, 2, 6)), launches=1)
+
+
+def test_other_types_go_to_pytorch_or_are_refused(torch, pt, gpu):
+    x = values(torch, (1, 2, 6, 6), "float64")
+    assert_as_on_the_cpu(torch, gpu, lambda x: [pt.max_pool2d(x, 2)], x, launches=0)
+    with pytest.raises(TypeError, match=r"input is a CUDA tensor of torch\.float64"):
+        gpu(lambda x: pt.max_pool2d(x, 2, padding="same"), x)
+
+
+def test_accelerate_leaves_cuda_tensors_unless_asked(torch, pt, gpu):
+    nn = torch.nn
+    stock = nn.Sequential(nn.MaxPool2d(2), nn.Unfold(2), nn.Fold(4, 2), nn.MaxPool3d(1))
+    x = values(torch, (1, 2, 8, 8)).mul(7).round()
+
+    def check(model, launches):
+        assert_as_on_the_cpu(torch, gpu, lambda x: [model(x)], x, launches=launches)
+
+    model = copy.deepcopy(stock)
+    pt.accelerate(model)
+    check(model, launches=0)
+    pt.accelerate(model, cuda=True)
+    check(model, launches=4)
+    check(pt.MaxPool2d(2), launches=1)
+    with pt.accelerate_functional():
+        check(stock, launches=0)
+    with pt.accelerate_functional(cuda=True):
+        check(stock, launches=4)
+
+
+def test_torch_compile_takes_availability_as_a_constant(torch, pt):
+    is_available = importlib.import_module("poolfold.torch._cuda").is_available
+    compiled = torch.compile(lambda x: x + is_available(), fullgraph=True, backend="eager")
+    assert compiled(torch.zeros(())) == (NO_GPU is None)
+
+
+@pytest.mark.skipif(NO_GPU is None, reason="poolfold can use a GPU here")
+def test_without_a_gpu_asking_for_it_says_why(torch, pt, pretend):
+    assert NO_GPU.startswith(("poolfold was built without CUDA", "no GPU is usable"))
+    x = values(torch, (1, 2, 4, 4))
+    with pretend():
+        with refused(RuntimeError, f"max_pool: {NO_GPU}"):
+            poolfold.max_pool(x, 2)
+        with refused(RuntimeError, f"max_pool2d: {NO_GPU}"):
+            pt.max_pool2d(x, 2, padding="same")
+        assert torch.equal(pt.max_pool2d(x, 2), torch.nn.functional.max_pool2d(x, 2))
+    with refused(RuntimeError, f"accelerate: {NO_GPU}"):
+        pt.accelerate(torch.nn.Identity(), cuda=True)

@@ -18,7 +18,7 @@ target_include_directories(poolfold_ascend_model PRIVATE model/include)
 find_package(Threads REQUIRED)
 target_link_libraries(poolfold_ascend_model PUBLIC poolfold_ascend_tiling PRIVATE Threads::Threads)
 
-if(SKBUILD)
+if(SKBUILD AND NOT POOLFOLD_TESTS)
   return()
 endif()
 

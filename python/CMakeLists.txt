@@ -10,4 +10,12 @@ poolfold_target(_core)
 target_compile_definitions(_core PRIVATE POOLFOLD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_core PRIVATE poolfold::poolfold poolfold_ascend_model)
 
+# The benchmark's memory floor and its workloads.
+set(bench "${poolfold_SOURCE_DIR}/bench")
+target_sources(_core PRIVATE binding/floor.cpp "${bench}/floor.cpp")
+target_include_directories(_core PRIVATE "${bench}")
+target_include_directories(_core SYSTEM PRIVATE "${POOLFOLD_HIGHWAY_INCLUDE}")
+install(FILES "${bench}/workloads.csv" "${bench}/more_workloads.csv"
+        DESTINATION poolfold/_bench COMPONENT python)
+
 install(TARGETS _core LIBRARY DESTINATION poolfold COMPONENT python)

@@ -65,6 +65,7 @@ void bind(nb::module_& module) {
   bind_ops(module);
   bind_ascend(module);
   bind_cuda(module);
+  bind_floor(module);
   bind_torch(module);
   define(module, "set_num_threads", set_threads);
   define(module, "get_num_threads", get_num_threads);

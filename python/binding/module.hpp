@@ -13,6 +13,7 @@ void bind_ascend(nb::module_& module);
 void bind_cuda(nb::module_& module);
 void bind_cuda_launches(nb::module_& module);
 void bind_dlpack(nb::module_& module);
+void bind_floor(nb::module_& module);
 void bind_functions(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_torch(nb::module_& module);

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import poolfold
-from poolfold._cli import demo, functions, info, operators, plan
+from poolfold._cli import bench, demo, functions, info, operators, plan
 from poolfold._cli.command import Command, CommandError
 
 COMMANDS: tuple[Command, ...] = (
     *functions.COMMANDS,
     *operators.COMMANDS,
     plan.COMMAND,
+    bench.COMMAND,
     demo.COMMAND,
     info.COMMAND,
 )

@@ -1,4 +1,4 @@
-"""Writes .npy files that appear whole or not at all."""
+"""Writes files that appear whole or not at all."""
 
 import contextlib
 import os
@@ -7,16 +7,19 @@ import signal
 import sys
 import threading
 from argparse import ArgumentTypeError
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from poolfold._cli.command import CommandError
+
+_Content: TypeAlias = Callable[[BinaryIO], object]
 
 
 def output_path(text: str) -> Path:
@@ -46,19 +49,27 @@ def check_destinations(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
 
 
 def write_arrays(paths: Sequence[Path], arrays: Sequence[NDArray[Any]]) -> None:
-    """Write each array beside its path, and rename them once all are complete."""
+    _write_files(paths, [partial(_write_array, array) for array in arrays])
+
+
+def write_text(path: Path, text: str) -> None:
+    _write_files([path], [lambda file: file.write(f"{text}\n".encode())])
+
+
+def _write_files(paths: Sequence[Path], contents: Sequence[_Content]) -> None:
+    """Write each file beside its path, and rename them once all are complete."""
     drafts: dict[Path, Path] = {}
     with _exit_on_sigterm():
         try:
-            for path, array in zip(paths, arrays, strict=True):
+            for path, content in zip(paths, contents, strict=True):
                 with _naming(path):
                     if _is_stream(path):
                         with path.open("ab") as stream:
-                            _write(stream, array)
+                            content(stream)
                     else:
                         target = _target(path)
                         drafts[path] = target.with_name(f".poolfold-{os.urandom(8).hex()}.tmp")
-                        _write_draft(drafts[path], target, array)
+                        _write_draft(drafts[path], target, content)
             for path, draft in drafts.items():
                 with _naming(path):
                     draft.replace(_target(path))
@@ -84,17 +95,17 @@ def _same_file(a: Path, b: Path) -> bool:
     return a.samefile(b) if a.exists() and b.exists() else _target(a) == _target(b)
 
 
-def _write(file: BinaryIO, array: NDArray[Any]) -> None:
+def _write_array(array: NDArray[Any], file: BinaryIO) -> None:
     # Given a real file, NumPy bypasses `write`, needs to seek and loses the cause of a failure.
     writer: Any = SimpleNamespace(write=file.write)
     npy.write_array(writer, np.ascontiguousarray(array), allow_pickle=False)
 
 
-def _write_draft(draft: Path, target: Path, array: NDArray[Any]) -> None:
+def _write_draft(draft: Path, target: Path, content: _Content) -> None:
     with draft.open("xb") as file:
         if target.exists():
             shutil.copymode(target, draft)
-        _write(file, array)
+        content(file)
         file.flush()
         os.fsync(file.fileno())
 

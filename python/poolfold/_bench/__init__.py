@@ -1,0 +1,18 @@
+"""The benchmark behind `poolfold bench`. A suite measures cases and returns tables."""
+
+import importlib
+
+from poolfold._bench.cases import Case
+from poolfold._bench.report import Table
+
+# Each module has `run(cases, dtypes)`. They load late, as they import the peers.
+SUITES = {
+    "peers": "poolfold._bench.against_peers",
+    "scaling": "poolfold._bench.scaling",
+}
+
+
+def run_suite(name: str, cases: list[Case] | None, dtypes: list[str]) -> list[Table]:
+    """Run one suite on these cases, or on its own if they are None."""
+    tables: list[Table] = importlib.import_module(SUITES[name]).run(cases, dtypes)
+    return tables

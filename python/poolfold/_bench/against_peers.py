@@ -1,0 +1,128 @@
+"""The main suite: each case on poolfold, on the installed peers and on the floor."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+from poolfold._bench import ours, peers
+from poolfold._bench.cases import Case, all_workloads, in_both_layouts
+from poolfold._bench.problem import Problem
+from poolfold._bench.report import Row, Table, progress
+from poolfold._bench.timing import race
+
+_LARGE_MIB = 48
+_GROUPS = {
+    "max_pool, fold and unfold": ("max_pool", "fold", "unfold"),
+    "max_pool": ("max_pool",),
+    "max_pool_grad": ("max_pool_grad",),
+    "fold": ("fold",),
+    "unfold": ("unfold",),
+    ours.STEP: (ours.STEP,),
+}
+_GRADIENT_NOTE = (
+    "No peer takes the arguments of max_pool_grad, so it is set against a peer's whole step: "
+    "forward with indices, then backward."
+)
+
+
+@dataclass
+class _Result:
+    case: Case
+    op: str
+    mib: float
+    seconds: float
+    peers: dict[str, float | None]
+    floor: float | None
+    float32: float | None  # our own time, in the same race, if this is another type
+
+    @property
+    def speedup(self) -> float | None:
+        times = [seconds for seconds in self.peers.values() if seconds]
+        return min(times) / self.seconds if times else None
+
+    def row(self) -> Row:
+        times = {"poolfold": self.seconds, **self.peers, "floor": self.floor}
+        return {
+            "case": self.case.name,
+            "op": self.op,
+            "channels": self.case.layout,
+            "MiB": self.mib,
+            **{f"{name} ms": seconds and seconds * 1e3 for name, seconds in times.items()},
+            "speed-up": self.speedup,
+            "over floor": self.floor and self.seconds / self.floor,
+        }
+
+
+def _measure(
+    problem: Problem, rivals: dict[str, peers.Peer], absences: dict[str, list[str]]
+) -> list[_Result]:
+    own = ours.checked_runs(problem)
+    runs: dict[object, Callable[[], object]] = dict(own.items())
+    if problem.dtype != "float32":
+        wide = ours.checked_runs(Problem(problem.case, "float32"))
+        runs |= {(op, "float32"): run for op, run in wide.items()}
+    for name, peer in rivals.items():
+        way = peers.fastest_way(peer, problem)
+        if not isinstance(way, str):
+            runs[name] = way
+        elif way != peers.NO_OPERATOR:
+            absences[f"{name} {way}"].append(problem.case.name)
+    runs["plain"], runs["streaming"] = ours.floors(problem)
+    seconds = race(runs)
+    return [
+        _Result(
+            problem.case,
+            op,
+            ours.bytes_moved(problem) / 2**20,
+            seconds[op],
+            {name: seconds.get(name) for name in rivals},
+            None if op == ours.STEP else min(seconds["plain"], seconds["streaming"]),
+            seconds.get((op, "float32")),
+        )
+        for op in own
+    ]
+
+
+def _mean(values: list[float]) -> float | None:
+    return geometric_mean(values) if values else None
+
+
+def _summary(name: str, results: list[_Result]) -> Row:
+    speedups = [r.speedup for r in results if r.speedup]
+    row: Row = {
+        "what": name,
+        "cases": len(results),
+        "speed-up": _mean(speedups),
+        "least": min(speedups, default=None),
+        "over floor": _mean([r.seconds / r.floor for r in results if r.floor]),
+        f"above {_LARGE_MIB} MiB": _mean(
+            [r.seconds / r.floor for r in results if r.floor and r.mib > _LARGE_MIB]
+        ),
+    }
+    if results[0].float32:
+        row["over float32"] = _mean([r.seconds / r.float32 for r in results if r.float32])
+    return row
+
+
+def run(cases: list[Case] | None, dtypes: list[str]) -> list[Table]:
+    cases = cases or in_both_layouts(all_workloads())
+    rivals = peers.installed()
+    versions = ", ".join(f"{name} {peer.version()}" for name, peer in rivals.items()) or "none"
+    tables = []
+    for dtype in dtypes:
+        results = []
+        absences: dict[str, list[str]] = defaultdict(list)
+        for index, case in enumerate(cases):
+            progress(index + 1, len(cases), f"{case.name}, {dtype}, channels {case.layout}")
+            results += _measure(Problem(case, dtype), rivals, absences)
+        notes = [f"Peers: {versions}. The speed-up is over the fastest peer of each case."]
+        notes += [f"{why}: {', '.join(dict.fromkeys(names))}." for why, names in absences.items()]
+        if any(case.op == "max_pool_grad" for case in cases):
+            notes.append(_GRADIENT_NOTE)
+        tables.append(Table(f"Cases, {dtype}", [result.row() for result in results], notes))
+        if len(cases) > 2:
+            groups = {name: [r for r in results if r.op in ops] for name, ops in _GROUPS.items()}
+            rows = [_summary(name, members) for name, members in groups.items() if members]
+            tables.append(Table(f"Geometric means, {dtype}", rows))
+    return tables

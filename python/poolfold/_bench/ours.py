@@ -1,0 +1,65 @@
+"""poolfold's attempts at a problem, and the floor's."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+import poolfold
+from poolfold import _core
+from poolfold._bench.problem import Array, Attempt, Problem
+
+STEP = "training step"
+
+
+def attempts(problem: Problem) -> dict[str, Attempt]:
+    """By operation. A gradient is also timed as a step: forward with argmax, then backward."""
+    case, x, out = problem.case, problem.x, problem.empty()
+    window = case.window
+    run: Callable[[], object]
+    if case.op == "max_pool":
+        run = partial(poolfold.max_pool, x, **window, out=out)
+    elif case.op == "max_pool_grad":
+        run = partial(poolfold.max_pool_grad, x, problem.y, problem.grad, **window, out=out)
+    elif case.op == "fold":
+        run = partial(poolfold.fold, x, case.shape[2:], **window, out=out)
+    else:
+        run = partial(poolfold.unfold, x, **window, out=out)
+    found = {case.op: Attempt(run, lambda: out)}
+
+    if case.op == "max_pool_grad":
+        dx = problem.empty()
+
+        def step() -> None:
+            _, argmax = poolfold.max_pool_with_argmax(x, **window)
+            poolfold.max_pool_grad_from_argmax(problem.grad, argmax, x.shape, **window, out=dx)
+
+        found[STEP] = Attempt(step, lambda: dx)
+    return found
+
+
+def checked_runs(problem: Problem) -> dict[str, Callable[[], object]]:
+    runs = {}
+    for op, attempt in attempts(problem).items():
+        attempt.run()
+        if not problem.is_exact(attempt.result()):
+            raise ValueError(f"{op} gave a wrong result on {problem.case} in {problem.dtype}")
+        runs[op] = attempt.run
+    return runs
+
+
+def _bytes(array: Array) -> Array:
+    return array.ravel(order="K").view(np.uint8)
+
+
+def floors(problem: Problem) -> list[Callable[[], object]]:
+    """With plain and with streaming stores."""
+    inputs = [_bytes(array) for array in problem.inputs]
+    output = _bytes(problem.empty())
+    return [_core.Floor(inputs, output, streaming) for streaming in (False, True)]
+
+
+def bytes_moved(problem: Problem) -> int:
+    return (
+        sum(array.nbytes for array in problem.inputs) + problem.expected.size * problem.x.itemsize
+    )

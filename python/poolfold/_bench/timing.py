@@ -1,0 +1,57 @@
+"""Times several contenders in turn, so that the machine's moods fall on all alike."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+Key = TypeVar("Key")
+
+_TURN_SECONDS = 0.012
+_BATCH_SECONDS = 0.0002  # well above the cost of reading the clock
+_SLOW_SECONDS = 0.15
+_SLOW_ROUNDS = 3
+
+
+def _wait_until_idle() -> None:
+    """Thread pools spin for a while after a call, and would slow the next contender."""
+    nap = 0.002
+    for _ in range(500):
+        used = time.process_time()
+        time.sleep(nap)
+        if time.process_time() - used < nap / 5:
+            return
+
+
+def _seconds_per_call(run: Callable[[], object], calls: int) -> float:
+    start = time.perf_counter()
+    for _ in range(calls):
+        run()
+    return (time.perf_counter() - start) / calls
+
+
+def _turn(run: Callable[[], object]) -> list[float]:
+    """Wake the contender's threads and fill the caches, then take samples back to back."""
+    _wait_until_idle()
+    estimate = _seconds_per_call(run, 1)
+    if estimate > _SLOW_SECONDS:
+        return [estimate]
+    warm = time.perf_counter() + _TURN_SECONDS / 4
+    while time.perf_counter() < warm:
+        estimate = _seconds_per_call(run, 1)
+    calls = max(1, round(_BATCH_SECONDS / estimate))
+    samples: list[float] = []
+    end = time.perf_counter() + _TURN_SECONDS
+    while not samples or time.perf_counter() < end:
+        samples.append(_seconds_per_call(run, calls))
+    return samples
+
+
+def race(runs: Mapping[Key, Callable[[], object]], rounds: int = 7) -> dict[Key, float]:
+    """The median seconds of a call, for each contender. A very slow one gets fewer rounds."""
+    turns: dict[Key, list[float]] = {name: [] for name in runs}
+    for index in range(rounds):
+        for name, run in runs.items():
+            if index < _SLOW_ROUNDS or min(turns[name]) <= _SLOW_SECONDS:
+                turns[name].append(statistics.median(_turn(run)))
+    return {name: statistics.median(seconds) for name, seconds in turns.items()}

@@ -1,0 +1,96 @@
+"""`poolfold bench`: times the built-in workloads, or one shape, beside the installed peers."""
+
+import dataclasses
+import json
+from argparse import ArgumentParser, Namespace
+
+import numpy as np
+
+import poolfold
+from poolfold._bench import SUITES, report, run_suite
+from poolfold._bench.cases import OPERATIONS, Case, all_workloads, in_both_layouts
+from poolfold._bench.problem import DTYPES
+from poolfold._cli import values, writing
+from poolfold._cli.command import Command, CommandError, add_threads
+
+_WINDOW_FLAGS = ("kernel", "stride", "padding", "dilation")
+
+
+def _add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    operations = [op.replace("_", "-") for op in OPERATIONS]
+    add("op", nargs="?", choices=operations, help="time only this function")
+    add("--shape", type=values.int_list, help="a shape of your own: the image, as NxCx...")
+    for flag in _WINDOW_FLAGS:
+        add(f"--{flag}", type=values.per_axis, help="with --shape; such as 3, 3x3x3 or 3,3,3")
+    add("--channels-last", action="store_true", help="time only that layout of pooling")
+    add("--case", action="append", metavar="NAME", help="time only this workload; may repeat")
+    add("--dtype", action="append", choices=DTYPES, help="default: float32; may repeat")
+    add("--suite", action="append", choices=list(SUITES), help="default: peers; may repeat")
+    add("--json", type=writing.output_path, metavar="FILE", help="also write the tables there")
+    add_threads(parser)
+
+
+def _own_case(args: Namespace, op: str) -> Case:
+    shape = tuple(args.shape)
+    pools = op.startswith("max_pool")
+    stride = args.stride if args.stride is not None else args.kernel if pools else 1
+    window = (args.kernel, stride, args.padding or 0, 1 if args.dilation is None else args.dilation)
+    if min(shape) < 1:
+        raise CommandError(f"--shape is {shape}; expected extents of at least 1")
+    # An empty batch gets the library's verdict on the window at no cost.
+    pooled = poolfold.max_pool(np.empty((0, *shape[1:]), np.float32), *window)
+    if 0 in pooled.shape[1:]:
+        raise CommandError("--kernel does not fit --shape, so there is nothing to time")
+    rank = len(shape) - 2
+    kernel, strides, pad, dilation = (
+        (v,) * rank if isinstance(v, int) else tuple(v) for v in window
+    )
+    name = "x".join(map(str, shape))
+    return Case(name, op, shape, kernel, strides, pad, dilation, args.channels_last and pools)
+
+
+def _chosen_cases(args: Namespace) -> list[Case] | None:
+    op = args.op and args.op.replace("-", "_")
+    if args.shape is not None:
+        if op is None or args.kernel is None or args.case:
+            raise CommandError("--shape needs a function and --kernel, and no --case")
+        return [_own_case(args, op)]
+    if any(getattr(args, flag) is not None for flag in _WINDOW_FLAGS):
+        raise CommandError("window flags need --shape")
+    if not (op or args.case or args.channels_last):
+        return None
+    names = [case.name for case in all_workloads()]
+    for name in args.case or []:
+        if name not in names:
+            raise CommandError(f"--case is {name!r}; expected one of {', '.join(names)}")
+    cases = [
+        case
+        for case in in_both_layouts(all_workloads())
+        if op in (None, case.op)
+        and case.name in (args.case or names)
+        and (case.channels_last or not args.channels_last)
+    ]
+    if not cases:
+        raise CommandError("no workload fits all of these choices")
+    return cases
+
+
+def _run(args: Namespace) -> None:
+    cases = _chosen_cases(args)
+    if args.json:
+        writing.check_destinations([args.json], [])
+    machine = report.machine()
+    print("; ".join(f"{name}: {value}" for name, value in machine.items()), flush=True)
+    tables = []
+    for suite in args.suite or ["peers"]:
+        for table in run_suite(suite, cases, args.dtype or ["float32"]):
+            print(f"\n{table.markdown()}", flush=True)
+            tables.append(dataclasses.asdict(table))
+    if args.json:
+        writing.write_text(args.json, json.dumps({"machine": machine, "tables": tables}, indent=1))
+
+
+COMMAND = Command(
+    "bench", "time poolfold beside its peers and the memory floor", _add_arguments, _run
+)

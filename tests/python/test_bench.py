@@ -1,0 +1,97 @@
+"""The benchmark's workings. No test looks at how long anything took."""
+
+import json
+
+import numpy as np
+import pytest
+
+import poolfold
+from poolfold import _core
+from poolfold._bench import ours, peers
+from poolfold._bench.cases import OPERATIONS, Case, all_workloads, in_both_layouts
+from poolfold._bench.problem import Attempt, Problem, empty
+from poolfold._cli import main
+
+
+def small(op, last=False):
+    return Case("small", op, (2, 5, 9, 11), (3, 2), (2, 1), (1, 1), (1, 2), last)
+
+
+@pytest.fixture(autouse=True)
+def _restore_environment(monkeypatch):
+    monkeypatch.setattr("os.environ", dict(peers.os.environ))
+
+
+@pytest.mark.parametrize(
+    "case", in_both_layouts(all_workloads()), ids=lambda c: f"{c.name}-{c.layout}"
+)
+def test_every_workload_is_exact(case):
+    problem = Problem(case, "float32")
+    for attempt in ours.attempts(problem).values():
+        assert not problem.is_exact(attempt.result())
+        attempt.run()
+        assert problem.is_exact(attempt.result())
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("case", in_both_layouts([small(op) for op in OPERATIONS]))
+def test_each_of_pytorchs_ways_agrees(torch, case, dtype):
+    problem = Problem(case, dtype)
+    ways = peers.installed()["PyTorch"].ways(problem)
+    assert ways
+    for prepare in ways:
+        attempt = prepare()
+        attempt.run()
+        assert problem.is_close(attempt.result())
+
+
+def test_a_wrong_result_is_not_timed(monkeypatch):
+    problem = Problem(small("fold"), "float32")
+
+    class Wrong:
+        def ways(self, _):
+            return [lambda: Attempt(lambda: None, lambda: problem.expected * 1.01)]
+
+    assert peers.fastest_way(Wrong(), problem) == "gives a wrong result"
+    monkeypatch.setattr(poolfold, "fold", lambda *args, **kwargs: None)
+    with pytest.raises(ValueError, match="fold gave a wrong result"):
+        ours.checked_runs(problem)
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_the_floor_reads_and_writes_everything(streaming):
+    poolfold.set_num_threads(1)
+    source, out = empty((64 * 1001,), np.uint8), empty((64 * 333,), np.uint8)
+    source[:] = 0
+    source[-64:] = 7
+    _core.Floor([source], out, streaming)()
+    assert set(out[:64]) == {0}
+    assert set(out) == {0, 7}
+
+
+def test_a_shape_of_ones_own(tmp_path, capsys):
+    report = tmp_path / "times.json"
+    flags = ["--shape", "2x3x17x19", "--kernel", "3", "--stride", "2", "--padding", "1"]
+    assert main(["bench", "max-pool-grad", *flags, "--json", str(report)]) == 0
+    (table,) = json.loads(report.read_text())["tables"]
+    assert [row["op"] for row in table["rows"]] == ["max_pool_grad", "training step"]
+    printed = capsys.readouterr()
+    assert "| 2x3x17x19 " in printed.out
+    assert "[1/1]" in printed.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("--shape 1x1x8x8 --kernel 2", "needs a function"),
+        ("fold --kernel 2", "need --shape"),
+        ("fold --shape 1x1x4x4 --kernel 9", "does not fit"),
+        ("max-pool --shape 1x1x4x4 --kernel 2x2x2", "kernel_size is (2, 2, 2)"),
+        ("max-pool --shape 1x0x4 --kernel 2", "at least 1"),
+        ("--case nothing", "expected one of c3d_pool1"),
+        ("fold --case c3d_pool1", "no workload"),
+    ],
+)
+def test_bad_flags(arguments, cause, capsys):
+    assert main(["bench", *arguments.split()]) == 1
+    assert cause in capsys.readouterr().err

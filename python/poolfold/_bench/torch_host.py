@@ -1,0 +1,160 @@
+"""Inside PyTorch: poolfold.torch beside PyTorch's own operators, alone and in whole models."""
+
+import copy
+from collections.abc import Callable
+from functools import partial
+from statistics import geometric_mean
+from typing import Any
+
+from poolfold._bench import peers
+from poolfold._bench.cases import Case, in_both_layouts, workloads
+from poolfold._bench.problem import Problem
+from poolfold._bench.report import Row, Table, progress
+from poolfold._bench.timing import race
+
+# This comes first, as it gives PyTorch the thread count and instruction set to load with.
+if "PyTorch" not in peers.installed():
+    raise ValueError("the torch suite needs PyTorch: pip install torch")
+
+import torch
+from torch import Tensor, nn
+
+import poolfold.torch
+from poolfold._bench.peers.pytorch import tensor_of
+from poolfold.torch import _networks
+
+Run = Callable[[], Any]
+
+MODELS: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
+    "ResNet-18": (_networks.resnet18, (1, 3, 224, 224)),
+    "3-D U-Net encoder": (_networks.volume_encoder, (1, 1, 48, 48, 48)),
+    "YOLO SPPF block": (_networks.PyramidPooling, (4, 512, 20, 20)),
+    "patch mixer": (_networks.patch_mixer, (2, 40, 60, 108)),
+}
+_MODEL_ROUNDS = 21
+
+
+def _saved_mib(run: Run) -> float:
+    """The memory that autograd keeps alive for backward, each storage counted once."""
+    storages = {}
+
+    def note(tensor: Tensor) -> Tensor:
+        storages[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage()
+        return tensor.detach()
+
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+        run()
+    return float(sum(storage.nbytes() for storage in storages.values()) / 2**20)
+
+
+def _compare(runs: dict[str, Run], saves: bool, **options: int) -> Row:
+    seconds = race(runs, **options)
+    row: Row = {f"{name} ms": value * 1e3 for name, value in seconds.items()}
+    row["speed-up"] = seconds["PyTorch"] / seconds["poolfold"]
+    if saves:
+        row |= {f"{name} saved MiB": _saved_mib(runs[name]) for name in ("PyTorch", "poolfold")}
+    return row
+
+
+def _operator_run(functions: Any, problem: Problem) -> Run:
+    """`functions` is torch.nn.functional or poolfold.torch."""
+    case, x = problem.case, tensor_of(problem.x)
+    if case.op == "fold":
+        return partial(functions.fold, x, case.shape[2:], **case.window)
+    if case.op == "unfold":
+        return partial(functions.unfold, x, **case.window)
+    pool = partial(getattr(functions, f"max_pool{case.rank}d"), x, **case.window)
+    if case.op == "max_pool":
+        return pool
+    grad = tensor_of(problem.grad)
+    x.requires_grad_()
+    return lambda: torch.autograd.grad(pool(), x, grad)[0]
+
+
+def _operator_row(problem: Problem) -> Row | None:
+    """None if PyTorch can't run the case."""
+    case = problem.case
+    theirs, ours = (_operator_run(each, problem) for each in (nn.functional, poolfold.torch))
+    if not problem.is_exact(ours().float().numpy()):
+        raise ValueError(f"poolfold.torch gave a wrong result on {case} in {problem.dtype}")
+    try:
+        theirs()
+    except RuntimeError:
+        return None
+    label: Row = {"case": case.name, "op": case.op, "channels": case.layout}
+    return label | _compare({"PyTorch": theirs, "poolfold": ours}, case.op == "max_pool_grad")
+
+
+def _operators(cases: list[Case], dtype: str) -> Table:
+    table = Table(f"Operators inside PyTorch, {dtype}", [])
+    table.notes.append(
+        f"PyTorch {torch.__version__}. Both sides are called as a model calls them, and allocate "
+        "their results. max_pool_grad is the forward call and autograd's backward."
+    )
+    for index, case in enumerate(cases):
+        progress(index + 1, len(cases), f"{case.name}, {dtype}, channels {case.layout}")
+        if row := _operator_row(Problem(case, dtype)):
+            table.rows.append(row)
+        else:
+            table.notes.append(f"PyTorch refuses {case.name}.")
+    if speedups := [value for row in table.rows if isinstance(value := row["speed-up"], float)]:
+        mean, least = geometric_mean(speedups), min(speedups)
+        table.notes.append(f"Speed-up: geometric mean {mean:.2f}, least {least:.2f}.")
+    return table
+
+
+def _pass_through(model: nn.Module, x: Tensor, training: bool) -> list[Tensor]:
+    with torch.set_grad_enabled(training):
+        y = model(x)
+    return [y, *torch.autograd.grad(y.square().mean(), [*model.parameters()])] if training else [y]
+
+
+def _in_context(run: Run) -> Any:
+    with poolfold.torch.accelerate_functional():
+        return run()
+
+
+def _model_row(name: str, channels_last: bool, training: bool) -> Row:
+    build, shape = MODELS[name]
+    torch.manual_seed(0)
+    plain, x = build().train(training), torch.randn(shape)
+    if channels_last:
+        layout = torch.channels_last if len(shape) == 4 else torch.channels_last_3d
+        plain, x = plain.to(memory_format=layout), x.to(memory_format=layout)
+    accelerated = copy.deepcopy(plain)
+    poolfold.torch.accelerate(accelerated)
+    theirs, ours = (partial(_pass_through, model, x, training) for model in (plain, accelerated))
+    runs: dict[str, Run] = {
+        "PyTorch": theirs,
+        "poolfold": ours,
+        "context": partial(_in_context, theirs),
+    }
+    expected = theirs()
+    if not all(all(map(torch.equal, run(), expected)) for run in runs.values()):
+        raise ValueError(f"poolfold.torch changed the results of {name}")
+    label: Row = {
+        "model": name,
+        "input": "x".join(map(str, shape)),
+        "channels": "last" if channels_last else "first",
+        "pass": "training" if training else "inference",
+    }
+    return label | _compare(runs, training, rounds=_MODEL_ROUNDS)
+
+
+def whole_models() -> Table:
+    both = (False, True)
+    settings = [(name, last, training) for name in MODELS for last in both for training in both]
+    rows = []
+    for index, setting in enumerate(settings):
+        progress(index + 1, len(settings), setting[0])
+        rows.append(_model_row(*setting))
+    note = (
+        "poolfold is the model after accelerate(), and context the unchanged model inside "
+        "accelerate_functional(). Training is forward and backward; saved memory includes weights."
+    )
+    return Table("Whole models inside PyTorch, float32", rows, [note])
+
+
+def run(cases: list[Case] | None, dtypes: list[str]) -> list[Table]:
+    tables = [_operators(cases or in_both_layouts(workloads()), dtype) for dtype in dtypes]
+    return tables if cases else [*tables, whole_models()]

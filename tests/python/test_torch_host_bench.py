@@ -1,0 +1,59 @@
+"""`poolfold bench --suite torch`. Nothing here depends on a measured time."""
+
+import json
+
+import pytest
+
+from poolfold._cli import main
+from torch_support import F, need, pt
+
+
+@pytest.fixture
+def suite(monkeypatch):
+    """With a clock that gives poolfold 1 second and the others 3."""
+    module = need("poolfold._bench.torch_host")
+    monkeypatch.setattr(
+        module,
+        "race",
+        lambda runs, **_: {name: 1.0 if name == "poolfold" else 3.0 for name in runs},
+    )
+    return module
+
+
+def bench(tmp_path, op, shape):
+    file = tmp_path / "tables.json"
+    flags = ["--suite", "torch", "--shape", shape, "--kernel", "2", "--json", str(file)]
+    return main(["bench", op, *flags]) or json.loads(file.read_text())["tables"][0]
+
+
+@pytest.mark.usefixtures("suite")
+@pytest.mark.parametrize("op", ["max-pool", "max-pool-grad", "fold", "unfold"])
+def test_each_operation(tmp_path, op):
+    table = bench(tmp_path, op, "2x4x16x16")
+    (row,) = table["rows"]
+    assert row["speed-up"] == 3
+    assert table["notes"][-1] == "Speed-up: geometric mean 3.00, least 3.00."
+    if op == "max-pool-grad":
+        assert row["poolfold saved MiB"] * 2**20 == 512
+        assert row["PyTorch saved MiB"] * 2**20 == 2048 * 4 + 512 * 8
+
+
+@pytest.mark.usefixtures("suite")
+def test_says_what_pytorch_refuses(tmp_path):
+    table = bench(tmp_path, "fold", "1x1x4x4x4")
+    assert (table["rows"], table["notes"][-1]) == ([], "PyTorch refuses 1x1x4x4x4.")
+
+
+@pytest.mark.usefixtures("suite")
+def test_a_wrong_result_is_not_timed(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(pt, "unfold", lambda *args, **kwargs: F.unfold(*args, **kwargs) + 1)
+    assert bench(tmp_path, "unfold", "1x1x4x4") in (1, 2)
+    assert "gave a wrong result" in capsys.readouterr().err
+
+
+def test_whole_models(suite, monkeypatch):
+    model = "3-D U-Net encoder"
+    monkeypatch.setattr(suite, "MODELS", {model: (suite.MODELS[model][0], (1, 1, 8, 8, 8))})
+    rows = suite.whole_models().rows
+    assert [row["pass"] for row in rows] == ["inference", "training"] * 2
+    assert all(row["poolfold saved MiB"] < row["PyTorch saved MiB"] for row in rows[1::2])

@@ -1,26 +1,40 @@
 """Times several contenders in turn, so that the machine's moods fall on all alike."""
 
+import contextlib
 import statistics
+import threading
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import TypeVar
 
 Key = TypeVar("Key")
 
+_TASKS = Path("/proc/self/task")
 _TURN_SECONDS = 0.012
 _BATCH_SECONDS = 0.0002  # well above the cost of reading the clock
 _SLOW_SECONDS = 0.15
 _SLOW_ROUNDS = 3
 
 
+def _others_are_running() -> bool:
+    """The process's clock would not do: it sees other threads' time only at scheduler ticks."""
+    own = str(threading.get_native_id())
+    for task in _TASKS.iterdir():
+        with contextlib.suppress(OSError):  # It has just ended.
+            if task.name != own and (task / "stat").read_text().rpartition(") ")[2][0] == "R":
+                return True
+    return False
+
+
 def _wait_until_idle() -> None:
     """Thread pools spin for a while after a call, and would slow the next contender."""
-    nap = 0.002
-    for _ in range(500):
-        used = time.process_time()
-        time.sleep(nap)
-        if time.process_time() - used < nap / 5:
-            return
+    if not _TASKS.is_dir():
+        time.sleep(0.25)
+        return
+    deadline = time.perf_counter() + 2
+    while _others_are_running() and time.perf_counter() < deadline:
+        time.sleep(0.002)
 
 
 def _seconds_per_call(run: Callable[[], object], calls: int) -> float:

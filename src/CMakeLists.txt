@@ -20,10 +20,12 @@ add_library(poolfold
   $<TARGET_OBJECTS:poolfold_rules> $<TARGET_OBJECTS:poolfold_cuda_backend> ${kernels}
   api/dense.cpp api/functions.cpp api/info.cpp api/named_operators.cpp api/run.cpp
   cpu/backend.cpp
-  cpu/plan/builder.cpp cpu/plan/cache.cpp cpu/plan/filter.cpp cpu/plan/overlap_add.cpp
+  cpu/plan/builder.cpp cpu/plan/cache.cpp cpu/plan/filter.cpp cpu/plan/footprint.cpp cpu/plan/nest.cpp
+  cpu/plan/overlap_add.cpp
   cpu/plan/pooling.cpp cpu/plan/run.cpp cpu/plan/scatter.cpp cpu/plan/tiling.cpp cpu/plan/unfold.cpp
   cpu/runtime/isa.cpp cpu/runtime/parallel.cpp cpu/runtime/thread_count.cpp
   cpu/runtime/thread_pool.cpp
+  cpu/simd/courier.cpp
   cpu/scalar/accumulate.cpp cpu/scalar/pool.cpp cpu/scalar/unfold.cpp)
 add_library(poolfold::poolfold ALIAS poolfold)
 poolfold_target(poolfold)

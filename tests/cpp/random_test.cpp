@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <functional>
 
+#include "cpu/runtime/cache_size.hpp"
 #include "cpu/runtime/isa.hpp"
 #include "support/memory.hpp"
 #include "support/random_case.hpp"
@@ -32,6 +33,8 @@ void on_each_machine(const std::function<void(Against)>& check) {
     for (const int threads : {1, 2, 7}) {
       SCOPED_TRACE(std::string(name_of(isa)) + " on " + std::to_string(threads) + " threads");
       poolfold::set_num_threads(threads);
+      // With no cache to count on, even small calls prefetch and stream.
+      cpu::cache_bytes = threads == 1 ? 16 << 20 : 0;
       check(threads == 2 ? Against::start : Against::end);
     }
   }

@@ -9,28 +9,10 @@ namespace {
 constexpr int64_t kMaxKernel = 1 << 16;
 constexpr int64_t kMaxDistance = 1 << 20;
 constexpr int64_t kMaxPlanBytes = 16 << 20;
+constexpr int64_t kMaxOutboxBytes = 1 << 20;
+constexpr int64_t kShortestStream = 4 * kCacheLine;
+constexpr int64_t kStepsPerSweep = 32;
 constexpr int64_t kMaxScratchBytes = 32 << 20;
-
-// Innermost first in the destination, with neighbours joined where both sides are contiguous.
-std::vector<Loop> loop_nest(const std::vector<const Segment*>& segments) {
-  std::vector<Loop> loops;
-  for (const Segment* segment : segments) {
-    if (segment->loop.count > 1) loops.push_back(segment->loop);
-    if (segment->repeat.count > 1) loops.push_back(segment->repeat);
-  }
-  std::sort(loops.begin(), loops.end(), [](const Loop& a, const Loop& b) { return a.dst < b.dst; });
-  std::vector<Loop> joined;
-  for (const Loop& loop : loops) {
-    Loop* const inner = joined.empty() ? nullptr : &joined.back();
-    if (inner != nullptr && loop.src == inner->count * inner->src &&
-        loop.dst == inner->count * inner->dst) {
-      inner->count *= loop.count;
-    } else {
-      joined.push_back(loop);
-    }
-  }
-  return joined;
-}
 
 // In row-major order.
 std::vector<Tap> product_of_taps(const std::vector<const Segment*>& segments) {
@@ -58,23 +40,13 @@ void for_each_choice(const std::vector<int64_t>& counts, F f) {
   }
 }
 
-double steps_of(const Program& program, int64_t lanes) {
-  constexpr double kStepsPerSweep = 16;
-  double steps = 0;
-  for (const Pass& pass : program.passes) {
-    for (const Sweep& sweep : pass.sweeps) {
-      double vectors = ceil_div(sweep.run.count, lanes);
-      for (const Loop& loop : sweep.loops) vectors *= loop.count;
-      steps += kStepsPerSweep + vectors * (sweep.tap_count + 1);
-    }
-  }
-  return steps;
-}
-
 }  // namespace
 
-PlanBuilder::PlanBuilder(const Geometry& geometry, Isa isa, Plan plan)
-    : plan_(std::move(plan)), lanes_(lane_count(isa, plan_.lane_bytes)) {
+PlanBuilder::PlanBuilder(const Geometry& geometry, Machine machine, Plan plan)
+    : plan_(std::move(plan)),
+      residence_(machine.residence),
+      lanes_(lane_count(machine.isa, plan_.lane_bytes)) {
+  plan_.streamer = line_streamer(machine.isa);
   if (geometry.pixels() == 0 || geometry.windows() == 0) throw Declined{};
   for (const Axis& axis : geometry.axes) {
     if (axis.kernel > kMaxKernel) throw Declined{};
@@ -102,55 +74,111 @@ size_t PlanBuilder::add_taps(const std::vector<Tap>& taps) {
   return plan_.taps.size() - taps.size();
 }
 
-void PlanBuilder::add_sweeps(Pass& pass, const std::vector<const Segment*>& segments,
-                             Loop lane_steps) {
-  Sweep sweep;
+Nest PlanBuilder::nest(const std::vector<const Segment*>& segments, Loop lane_steps) {
   Checked tap_bytes = sizeof(Tap);
+  std::vector<Loop> loops;
   for (const Segment* segment : segments) {
-    if (segment->loop.count == 0) return;
-    sweep.src += segment->src;
-    sweep.dst += segment->dst;
+    loops.insert(loops.end(), {segment->loop, segment->repeat});
     tap_bytes = checked_mul(tap_bytes, std::max<size_t>(segment->taps.size(), 1));
   }
   if (tap_bytes.value_or(kInt64Max) > kMaxPlanBytes) throw Declined{};
   const std::vector<Tap> taps = product_of_taps(segments);
-  sweep.first_tap = add_taps(taps);
-  sweep.tap_count = taps.size();
+  Nest nest = nest_of(std::move(loops), taps, lane_steps, lanes_);
+  nest.first_tap = add_taps(taps);
+  nest.tap_count = taps.size();
+  for (const Segment* segment : segments) {
+    nest.src += segment->src;
+    nest.dst += segment->dst;
+  }
+  return nest;
+}
 
-  std::vector<Loop> loops = loop_nest(segments);
-  const auto along_lanes = std::find_if(loops.begin(), loops.end(), [&](const Loop& loop) {
-    return loop.src == lane_steps.src && loop.dst == lane_steps.dst;
-  });
-  sweep.run = along_lanes == loops.end() ? lane_steps : *along_lanes;
-  if (along_lanes != loops.end()) loops.erase(along_lanes);
-  const size_t held = std::min(loops.size(), sweep.loops.size());
-  std::copy_n(loops.begin(), held, sweep.loops.begin());
-
-  // Loops beyond those that a sweep holds are written out.
-  const std::vector<Loop> rest(loops.rbegin(), loops.rend() - held);
+// Levels beyond those that a sweep holds are written out.
+void PlanBuilder::add_sweeps(Pass& pass, const Nest& nest, int64_t lanes) {
+  const Sweep first = sweep_of(nest, lanes);
+  const std::vector<Loop> rest(nest.levels.rbegin(),
+                               nest.levels.rend() - std::min(nest.levels.size(), kLevels));
   std::vector<int64_t> counts(rest.size());
   std::transform(rest.begin(), rest.end(), counts.begin(), [](Loop loop) { return loop.count; });
   for_each_choice(counts, [&](const std::vector<int64_t>& index) {
     spend(sizeof(Sweep));
-    Sweep& copy = pass.sweeps.emplace_back(sweep);
+    Sweep& sweep = pass.sweeps.emplace_back(first);
     for (size_t i = 0; i < rest.size(); ++i) {
-      copy.src += index[i] * rest[i].src;
-      copy.dst += index[i] * rest[i].dst;
+      sweep.src += index[i] * rest[i].src;
+      sweep.dst += index[i] * rest[i].dst;
     }
   });
 }
 
 Pass PlanBuilder::pass(Kernel kernel, Region from, Region to, const std::vector<Filter>& filters,
                        Loop lane_steps) {
-  Pass pass{kernel, from, to, {}};
+  // Only the weaves take strides through the caller's memory.
+  const bool woven = (from == Region::input && lane_steps.src > 1) || lane_steps.dst > 1;
   std::vector<int64_t> counts(filters.size());
   for (size_t i = 0; i < filters.size(); ++i) counts[i] = filters[i].size();
   std::vector<const Segment*> segments(filters.size());
+  std::vector<Nest> nests;
   for_each_choice(counts, [&](const std::vector<int64_t>& index) {
-    for (size_t i = 0; i < filters.size(); ++i) segments[i] = &filters[i][index[i]];
-    add_sweeps(pass, segments, lane_steps);
+    for (size_t i = 0; i < filters.size(); ++i) {
+      segments[i] = &filters[i][index[i]];
+      if (segments[i]->loop.count == 0) return;
+    }
+    if (nests.size() > kMaxPlanBytes / sizeof(Sweep)) throw Declined{};
+    nests.push_back(nest(segments, lane_steps));
+    if (woven) nests.back().blocked.reset();
   });
+
+  Pass pass{kernel, from, to, {}};
+  if (from == Region::input) pass.reads = footprint(filters, Side::source, woven);
+  if (to == Region::output) {
+    pass.writes = footprint(filters, Side::destination, woven);
+    stream(pass, nests);
+  }
+  for (const Nest& each : nests) add_sweeps(pass, each, lanes_);
   return pass;
+}
+
+std::vector<Range> PlanBuilder::footprint(const std::vector<Filter>& filters, Side side,
+                                          bool woven) {
+  if (residence_ == Residence::core) return {};
+  const int64_t gap = side == Side::source ? kCacheLine / plan_.element_bytes : 0;
+  std::vector<Range> ranges = cpu::footprint(filters, side, woven, gap);
+  spend(ranges.size() * sizeof(Range));
+  return ranges;
+}
+
+// Not results with codes, which an epilogue reads, nor those that are a small part of the traffic.
+void PlanBuilder::stream(Pass& pass, std::vector<Nest>& nests) {
+  if (residence_ != Residence::memory || plan_.scratch_has_codes) return;
+  if (plan_.output_elements < plan_.input_elements / 5) return;
+  int64_t bytes = 0;
+  for (const Range& range : pass.writes) bytes += range.size() * plan_.element_bytes;
+  const bool long_ranges = bytes >= kShortestStream * static_cast<int64_t>(pass.writes.size());
+  if (bytes == 0 || !long_ranges || bytes > kMaxOutboxBytes) return;
+  if (!pack_destination(nests, pass.writes)) return;
+  pass.streamed_bytes = bytes;
+  plan_.outbox_bytes = std::max(plan_.outbox_bytes, round_up(bytes, kCacheLine));
+}
+
+void PlanBuilder::measure(Program& program) const {
+  const int64_t bytes = plan_.element_bytes;
+  const int64_t with_codes = bytes + plan_.options.code_bytes;
+  for (const Pass& pass : program.passes) {
+    for (const Sweep& sweep : pass.sweeps) {
+      int64_t steps = sweep.steps;
+      for (const Walk& walk : sweep.walks) steps *= walk.moves + 1;
+      program.steps += steps;
+    }
+    for (const Range& range : pass.reads) {
+      program.prefetched_bytes +=
+          range.size() * (plan_.scratch_has_codes ? bytes : with_codes) + kCacheLine;
+    }
+    if (pass.streamed_bytes > 0) continue;
+    for (const Range& range : pass.writes) {
+      program.prefetched_bytes +=
+          range.size() * (plan_.scratch_has_codes ? with_codes : bytes) + kCacheLine;
+    }
+  }
 }
 
 Plan PlanBuilder::finish(Cuts cuts, Kernel fill,
@@ -177,7 +205,10 @@ Plan PlanBuilder::finish(Cuts cuts, Kernel fill,
     }
     Program& program = plan_.programs.emplace_back(build(parts));
     if (program.padding != -1) program.padding = kind[kWidth];
-    plan_.steps += tiles * steps_of(program, lanes_);
+    measure(program);
+    plan_.steps += tiles * program.steps;
+    for (const Pass& pass : program.passes)
+      plan_.steps += tiles * kStepsPerSweep * pass.sweeps.size();
   });
   const int64_t padded = plan_.scratch_elements[static_cast<size_t>(Region::padded)];
   if (padded > 0) {

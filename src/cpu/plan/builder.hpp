@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cpu/plan/filter.hpp"
+#include "cpu/plan/footprint.hpp"
 #include "cpu/plan/plan.hpp"
 #include "cpu/plan/tiling.hpp"
 #include "cpu/runtime/parallel.hpp"
@@ -24,7 +25,7 @@ class PlanBuilder {
  public:
   // Declines a geometry so large that the planners' own arithmetic could overflow. `plan` has its
   // sizes and options set.
-  PlanBuilder(const Geometry& geometry, Isa isa, Plan plan);
+  PlanBuilder(const Geometry& geometry, Machine machine, Plan plan);
 
   int64_t lanes() const { return lanes_; }
 
@@ -35,17 +36,22 @@ class PlanBuilder {
   Pass pass(Kernel kernel, Region from, Region to, const std::vector<Filter>& filters,
             Loop lane_steps = {1, 1, 1});
 
-  // For a sweep that is made by hand.
+  // For a pass that is made by hand.
+  std::vector<Range> footprint(const std::vector<Filter>& filters, Side side, bool woven = false);
   size_t add_taps(const std::vector<Tap>& taps);
+  void add_sweeps(Pass& pass, const Nest& nest, int64_t lanes);
 
   // Calls `build` once for each kind of tile. With no taps, `fill` gives the value of padding.
   Plan finish(Cuts cuts, Kernel fill, const std::function<Program(const Parts&)>& build);
 
  private:
-  void add_sweeps(Pass& pass, const std::vector<const Segment*>& segments, Loop lane_steps);
+  Nest nest(const std::vector<const Segment*>& segments, Loop lane_steps);
+  void stream(Pass& pass, std::vector<Nest>& nests);
+  void measure(Program& program) const;
   void spend(Checked bytes);
 
   Plan plan_;
+  Residence residence_;
   int64_t lanes_;
 };
 

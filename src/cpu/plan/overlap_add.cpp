@@ -54,7 +54,7 @@ class OverlapAddPlanner {
         machine_(machine),
         axes_(all_axes(geometry)),
         pitches_(dense_pitches(image_extents(geometry))),
-        builder_(geometry, machine.isa, sizes(options)) {
+        builder_(geometry, machine, sizes(options)) {
     for (const Axis& axis : geometry.axes) {
       if (phase_count(axis) * axis.kernel > kMaxPhaseTaps) throw Declined{};
       if (phase_count(axis) > kMaxPhaseCount) throw Declined{};

@@ -8,10 +8,18 @@
 #include <vector>
 
 #include "cpu/box.hpp"
+#include "cpu/runtime/cache_size.hpp"
 #include "cpu/simd/kernels.hpp"
 #include "poolfold/runtime.hpp"
 
 namespace poolfold::cpu {
+
+// What a plan is made for, besides the call.
+struct Machine {
+  Isa isa;
+  int64_t threads;
+  Residence residence;
+};
 
 // The first three are a thread's scratch. `padded` keeps its padding from tile to tile.
 enum class Region : std::uint8_t { padded, ping, pong, input, output };
@@ -22,11 +30,15 @@ struct Pass {
   Region from = Region::input;
   Region to = Region::output;
   std::vector<Sweep> sweeps;
+  std::vector<Range> reads{}, writes{};  // of the caller's memory, if it is worth prefetching
+  int64_t streamed_bytes = 0;  // if not 0, it writes to an outbox, for the courier to deliver
 };
 
 struct Program {
   std::vector<Pass> passes;
   int64_t padding = -1;  // if not -1, programs with the same value have their padding in one place
+  int64_t steps = 0;
+  int64_t prefetched_bytes = 0;
 };
 
 // A stretch of one dimension. A tile is one piece of each, and their numbers add up to its own.
@@ -50,6 +62,8 @@ struct Plan {
   int64_t input_elements = 0;
   int64_t output_elements = 0;
   std::array<int64_t, kScratchRegions> scratch_elements{};
+  int64_t outbox_bytes = 0;
+  LineStreamer streamer = nullptr;
   int64_t own_bytes = 0;
   double steps = 0;  // vector loads and stores of the whole call
 

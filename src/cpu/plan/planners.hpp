@@ -6,12 +6,6 @@
 
 namespace poolfold::cpu {
 
-// What a plan is made for, besides the call.
-struct Machine {
-  Isa isa;
-  int64_t threads;
-};
-
 // With Codes::indices, each code is relative to where its window starts.
 Plan plan_pooling(const Pooling& pooling, Machine machine);
 
@@ -22,7 +16,7 @@ Plan plan_fold(const Geometry& geometry, DType dtype, Reduce reduce, Machine mac
 Plan plan_gather(const Geometry& geometry, DType dtype, Machine machine);
 Plan plan_scatter(const Geometry& geometry, DType dtype, Machine machine);
 
-// `Plan::steps` of the latter.
+// What the latter costs, to set against `Plan::steps` of the former.
 double scatter_steps(const Geometry& geometry, int64_t lanes);
 
 Plan plan_unfold(const Geometry& geometry, int64_t element_bytes, Machine machine);

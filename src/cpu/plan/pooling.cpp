@@ -7,13 +7,16 @@
 #include <algorithm>
 
 #include "cpu/plan/builder.hpp"
+#include "cpu/plan/nest.hpp"
 #include "cpu/plan/planners.hpp"
 
 namespace poolfold::cpu {
 namespace {
 
 constexpr int64_t kRadix = 4;
-constexpr double kStoreCost = 2;  // beside that of a tap
+// Costs are those of a tap.
+constexpr double kStoreCost = 3;
+constexpr double kSlidingLoadCost = 1.25;
 
 // Output i is the maximum of the inputs at `i * stride - before + tap.offset`.
 struct Stage {
@@ -44,7 +47,7 @@ class PoolingPlanner {
       : pooling_(pooling),
         machine_(machine),
         axes_(all_axes(pooling.geometry)),
-        builder_(pooling.geometry, machine.isa, sizes()) {
+        builder_(pooling.geometry, machine, sizes()) {
     const bool indices = pooling.codes == Codes::indices;
     if (pooling.codes == Codes::none) return;
     Checked unit = 1;
@@ -133,10 +136,22 @@ class PoolingPlanner {
     return strided ? outputs * ceil_div(inner, lanes) : ceil_div(outputs * inner, lanes);
   }
 
+  // Of one vector of an axis that has a pass to itself. Adjacent taps may slide from row to row,
+  // though the search for codes still reads them all.
+  double tap_cost(size_t dim, int64_t stride, int64_t outputs, int64_t taps, int64_t inner) const {
+    if (stride > 1 || outputs < kBlock || (dim == kWidth && inner < builder_.lanes())) return taps;
+    const double sliding = kSlidingLoadCost * sliding_loads(taps);
+    return with_codes() ? (sliding + 2.0 * taps) / 3 : sliding;
+  }
+
   double cost(const Step& step, const Extents& from) const {
     const Extents size = after(from, step);
     double taps = 1;
     for (const Stage& stage : step) taps *= stage.taps.size();
+    if (const Stage& only = step.front();
+        step.size() == 1 && only.taps.size() >= 3 && only.taps[1].offset == 1) {
+      taps = tap_cost(only.dim, only.stride, only.outputs, only.taps.size(), size[kInner]);
+    }
     const bool strided = step.back().dim == kWidth && step.back().stride > 1;
     return vectors(size[kWidth], size[kInner], strided) * size[kDepth] * size[kHeight] *
            (taps + kStoreCost);
@@ -164,9 +179,15 @@ class PoolingPlanner {
       const int64_t last =
           (axis.windows - 1) * axis.stride + (length - kRadix * covered) * axis.dilation;
       const Range places{std::max(-before, -reach), std::min(extent, last - before + 1)};
-      const int64_t saved = ceil_div(length, covered) - ceil_div(length, kRadix * covered);
-      if (places.empty() || stage_cost(places.size(), 1) * (kRadix + kStoreCost) >=
-                                stage_cost(axis.windows, axis.stride) * saved) {
+      const auto loads = [&](int64_t stride, int64_t outputs, int64_t taps) -> double {
+        const bool adjacent = covered * axis.dilation == 1;
+        return adjacent ? tap_cost(dim, stride, outputs, taps, inner) : taps;
+      };
+      const double added = loads(1, places.size(), kRadix) + kStoreCost;
+      const double saved = loads(axis.stride, axis.windows, ceil_div(length, covered)) -
+                           ceil_div(length, kRadix * covered);
+      if (places.empty() ||
+          stage_cost(places.size(), 1) * added >= stage_cost(axis.windows, axis.stride) * saved) {
         break;
       }
       Stage& stage = stages.emplace_back(Stage{dim, places.size(), 1, -places.begin, {}});

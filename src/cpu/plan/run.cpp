@@ -23,63 +23,101 @@ Array array_from(const void* tensor, int64_t first, int64_t elements, int64_t el
   return {data + first * element_bytes, data + elements * element_bytes};
 }
 
+struct Tile {
+  Box box;
+  const Program* program;
+  Operand input, output;
+
+  Tile(const Plan& plan, const Tensors& tensors, const Index& index) {
+    Piece sum;
+    for (size_t dim = 0; dim < kDims; ++dim) {
+      const Piece& piece = plan.pieces[dim][index[dim]];
+      box[dim] = piece.span;
+      sum.src += piece.src;
+      sum.dst += piece.dst;
+      sum.program += piece.program;
+    }
+    const auto operand = [&](const void* values, const void* codes, int64_t first, int64_t count) {
+      return Operand{array_from(values, first, count, plan.element_bytes),
+                     array_from(codes, first, count, plan.options.code_bytes)};
+    };
+    program = &plan.programs[sum.program];
+    input = operand(tensors.input, tensors.input_codes, sum.src, plan.input_elements);
+    output = operand(tensors.output, tensors.output_codes, sum.dst, plan.output_elements);
+  }
+};
+
 class TileRunner {
  public:
-  TileRunner(const Plan& plan, const Tensors& tensors, Worker& worker)
-      : plan_(plan), tensors_(tensors), worker_(worker) {
+  TileRunner(const Plan& plan, Worker& worker)
+      : plan_(plan), worker_(worker), courier_(plan.streamer) {
     std::byte* next = worker.scratch;
+    const auto take = [&](int64_t bytes) { return Array{std::exchange(next, next + bytes), next}; };
     for (size_t region = 0; region < kScratchRegions; ++region) {
-      const int64_t bytes = array_bytes(plan, region);
-      const auto take = [&] { return Array{std::exchange(next, next + bytes), next}; };
-      regions_[region].values = take();
-      if (plan.scratch_has_codes) regions_[region].codes = take();
+      regions_[region].values = take(array_bytes(plan, region));
+      if (plan.scratch_has_codes) regions_[region].codes = take(array_bytes(plan, region));
     }
+    for (Array& outbox : outboxes_) outbox = take(plan.outbox_bytes);
   }
 
-  void run_tile(const Index& index, const Epilogue& epilogue) {
-    Piece tile;
-    Box box;
-    for (size_t dim = 0; dim < kDims; ++dim) {
-      const Piece& piece = plan_.pieces[dim][index[dim]];
-      tile.src += piece.src;
-      tile.dst += piece.dst;
-      tile.program += piece.program;
-      box[dim] = piece.span;
-    }
-    region(Region::input) =
-        operand(tensors_.input, tensors_.input_codes, tile.src, plan_.input_elements);
-    region(Region::output) =
-        operand(tensors_.output, tensors_.output_codes, tile.dst, plan_.output_elements);
-
-    const Program& program = plan_.programs[tile.program];
-    if (program.padding != -1 && program.padding != worker_.scratch_state) {
-      run_pass(plan_.fill_padding);
-    }
+  // Returns whether a kernel asked for a closer look.
+  bool run(const Tile& tile, const Tile* next) {
+    const Program& program = *tile.program;
+    if (next != nullptr) prefetch(*next);
+    courier_.start(program.steps, next != nullptr ? next->program->prefetched_bytes : 0,
+                   undelivered_);
+    if (program.padding != -1 && program.padding != worker_.scratch_state) run(plan_.fill_padding);
     worker_.scratch_state = program.padding;
+
+    std::swap(outboxes_[0], outboxes_[1]);
+    region(Region::input) = tile.input;
+    region(Region::output) =
+        program.passes.back().streamed_bytes > 0 ? Operand{outboxes_[0], {}} : tile.output;
+    const Ranges results(tile.output.values.data, plan_.element_bytes,
+                         program.passes.back().writes);
+    if (program.passes.back().streamed_bytes > 0) Courier::prefetch_ends(results);
     bool unresolved = false;
-    for (const Pass& pass : program.passes) unresolved |= run_pass(pass);
-    if (epilogue) epilogue(box, unresolved);
+    for (const Pass& pass : program.passes) unresolved |= run(pass);
+
+    courier_.finish();
+    undelivered_ = program.passes.back().streamed_bytes;
+    if (undelivered_ > 0) courier_.deliver(outboxes_[0].data, results);
+    return unresolved;
+  }
+
+  void finish() {
+    courier_.finish();
+    if (plan_.outbox_bytes > 0) fence_streams();
   }
 
  private:
   Operand& region(Region which) { return regions_[static_cast<size_t>(which)]; }
 
-  Operand operand(const void* values, const void* codes, int64_t first, int64_t elements) const {
-    return {array_from(values, first, elements, plan_.element_bytes),
-            array_from(codes, first, elements, plan_.options.code_bytes)};
+  void prefetch(const Tile& tile) {
+    const Program& program = *tile.program;
+    if (program.prefetched_bytes == 0) return;
+    const auto add = [&](const Operand& operand, const std::vector<Range>& ranges) {
+      courier_.prefetch({operand.codes.data, plan_.options.code_bytes, ranges});
+      courier_.prefetch({operand.values.data, plan_.element_bytes, ranges});
+    };
+    if (program.passes.back().streamed_bytes == 0) add(tile.output, program.passes.back().writes);
+    for (const Pass& pass : program.passes) add(tile.input, pass.reads);
   }
 
-  bool run_pass(const Pass& pass) {
-    const Frame frame{region(pass.from), region(pass.to), plan_.taps.data(), plan_.options};
+  bool run(const Pass& pass) {
+    const Frame frame{region(pass.from), region(pass.to), plan_.taps.data(), plan_.options,
+                      &courier_};
     bool unresolved = false;
     for (const Sweep& sweep : pass.sweeps) unresolved |= pass.kernel(sweep, frame);
     return unresolved;
   }
 
   const Plan& plan_;
-  const Tensors& tensors_;
   Worker& worker_;
+  Courier courier_;
   std::array<Operand, kScratchRegions + 2> regions_{};
+  std::array<Array, 2> outboxes_{};  // one is filled while the other is delivered
+  int64_t undelivered_ = 0;
 };
 
 }  // namespace
@@ -87,7 +125,7 @@ class TileRunner {
 int64_t Plan::scratch_bytes() const {
   int64_t bytes = 0;
   for (size_t region = 0; region < kScratchRegions; ++region) bytes += array_bytes(*this, region);
-  return scratch_has_codes ? 2 * bytes : bytes;
+  return (scratch_has_codes ? 2 * bytes : bytes) + 2 * outbox_bytes;
 }
 
 void run(const Plan& plan, const Tensors& tensors, const Executor& executor,
@@ -99,12 +137,16 @@ void run(const Plan& plan, const Tensors& tensors, const Executor& executor,
   const Work work{volume(counts), std::max(moved, computed), plan.scratch_bytes()};
 
   share(executor, work, [&](Range tiles, Worker& worker) {
-    TileRunner runner(plan, tensors, worker);
+    TileRunner runner(plan, worker);
     Index index = index_at(tiles.begin, counts);
-    for (int64_t left = tiles.size(); left > 0; --left) {
-      runner.run_tile(index, epilogue);
+    Tile next(plan, tensors, index);
+    for (int64_t i = tiles.begin; i < tiles.end; ++i) {
       for (size_t dim = kDims; dim-- > 0 && ++index[dim] == counts[dim];) index[dim] = 0;
+      const Tile tile = std::exchange(next, Tile(plan, tensors, index));
+      const bool unresolved = runner.run(tile, i + 1 < work.items ? &next : nullptr);
+      if (epilogue) epilogue(tile.box, unresolved);
     }
+    runner.finish();
   });
 }
 

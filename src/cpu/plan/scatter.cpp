@@ -13,6 +13,7 @@ namespace {
 // Neighbouring windows often have the same winner. Taking several channels in turn keeps an
 // addition from waiting for the one before it.
 constexpr int64_t kChannelsInTurn = 8;
+constexpr int64_t kScatterSteps = 3;  // what one window costs
 
 // The elements that a part owns or that its windows span.
 Range reach_of(const Axis& axis) {
@@ -72,30 +73,37 @@ Program program(const Geometry& geometry, DType dtype, Isa isa, PlanBuilder& bui
   const Pitches image_pitches = dense_pitches(image_extents(geometry));
   std::array<Loop, kDims> windows;
   std::vector<Filter> results(kDims);
-  Sweep sweep;
+  Nest nest;
   for (size_t dim = 0; dim < kDims; ++dim) {
     const Axis& axis = parts[dim].axis;
     const int64_t origin = -reach_of(axis).begin;
     windows[dim] = {axis.windows, grad_pitches[dim], axis.stride * pitches[dim]};
-    sweep.dst += (origin + axis.start(0)) * pitches[dim];
+    nest.dst += (origin + axis.start(0)) * pitches[dim];
     results[dim] = identity({axis.extent, pitches[dim], image_pitches[dim]});
     results[dim][0].src = origin * pitches[dim];
   }
   const std::vector<Tap> table = offset_table(geometry, pitches, *sums);
-  sweep.first_tap = builder.add_taps(table);
-  sweep.tap_count = table.size();
-  sweep.loops = {windows[kWidth], windows[kHeight], windows[kDepth]};
+  nest.first_tap = builder.add_taps(table);
+  nest.tap_count = table.size();
 
   Pass scatter{scatter_kernel(isa, dtype), Region::input, Region::ping, {}};
   const Loop outer = windows[kOuter];
+  const bool has_windows =
+      std::none_of(windows.begin(), windows.end(), [](Loop l) { return l.count == 0; });
   const int64_t in_turn = geometry.inner() == 1 ? kChannelsInTurn : 1;
-  for (int64_t first = 0; first < outer.count; first += in_turn) {
-    Sweep& some = scatter.sweeps.emplace_back(sweep);
+  for (int64_t first = 0; has_windows && first < outer.count; first += in_turn) {
+    const Loop channels{std::min(in_turn, outer.count - first), outer.src, outer.dst};
+    Nest some = nest;
     some.src += first * outer.src;
     some.dst += first * outer.dst;
-    some.run = in_turn == 1 ? windows[kInner]
-                            : Loop{std::min(in_turn, outer.count - first), outer.src, outer.dst};
+    some.levels = {in_turn == 1 ? windows[kInner] : channels, windows[kWidth], windows[kHeight],
+                   windows[kDepth]};
+    some.steps = kScatterSteps * some.levels[0].count;
+    builder.add_sweeps(scatter, some, some.levels[0].count);  // The kernel takes a whole run.
   }
+  std::vector<Filter> read(kDims);
+  std::transform(windows.begin(), windows.end(), read.begin(), identity);
+  scatter.reads = builder.footprint(read, Side::source);
   const Filter zeros = {Segment{0, 0, {*sums, 1, 1}, {}}};
   return {
       {builder.pass(sum_kernel(isa, dtype, {}), Region::ping, Region::ping, {zeros}),
@@ -113,7 +121,7 @@ Plan plan_scatter(const Geometry& geometry, DType dtype, Machine machine) {
   plan.lane_bytes = number_lane_bytes(dtype);
   plan.input_elements = volume(pooled_extents(geometry));
   plan.output_elements = volume(image_extents(geometry));
-  PlanBuilder builder(geometry, machine.isa, plan);
+  PlanBuilder builder(geometry, machine, plan);
 
   const TileSize tile = choose_tile(geometry, dtype, builder, machine.threads);
   const std::array<Axis, kDims> axes = all_axes(geometry);
@@ -123,15 +131,14 @@ Plan plan_scatter(const Geometry& geometry, DType dtype, Machine machine) {
                              dense_pitches(image_extents(geometry))[dim],
                              dense_pitches(pooled_extents(geometry))[dim]);
   }
-  plan = builder.finish(std::move(cuts), nullptr, [&](const Parts& parts) {
+  return builder.finish(std::move(cuts), nullptr, [&](const Parts& parts) {
     return program(geometry, dtype, machine.isa, builder, parts);
   });
-  plan.steps = scatter_steps(geometry, builder.lanes());
-  return plan;
 }
 
 double scatter_steps(const Geometry& geometry, int64_t lanes) {
-  return 3.0 * volume(pooled_extents(geometry)) + 4.0 * volume(image_extents(geometry)) / lanes;
+  return 1.0 * kScatterSteps * volume(pooled_extents(geometry)) +
+         12.0 * volume(image_extents(geometry)) / lanes;
 }
 
 }  // namespace poolfold::cpu

@@ -9,10 +9,10 @@ namespace poolfold::cpu {
 namespace {
 
 // Costs are in bytes of streamed memory.
-constexpr double kTileCost = 512;
-constexpr double kRunCost = 256;
-constexpr double kFirstCache = 32 << 10;
-constexpr double kSecondCache = 512 << 10;
+constexpr double kTileCost = 1536;
+constexpr double kRunCost = 192;
+constexpr double kFirstCache = 24 << 10;
+constexpr double kSecondCache = 320 << 10;
 constexpr double kSmallestSharedCall = 384 << 10;
 constexpr int64_t kMaxPieces = 16384;
 
@@ -23,7 +23,7 @@ double tile_cost(const TileLoad& load) {
   const auto doublings = [&](double cache) {
     return load.cached_bytes > cache ? std::log2(load.cached_bytes / cache) : 0;
   };
-  const double slowdown = 1 + 0.04 * doublings(kFirstCache) + 0.4 * doublings(kSecondCache);
+  const double slowdown = 1 + 0.15 * doublings(kFirstCache) + 0.4 * doublings(kSecondCache);
   return (streamed(load.src) + streamed(load.dst)) * slowdown + kTileCost;
 }
 
@@ -90,7 +90,7 @@ TileSize choose_tile(const std::vector<Divisible>& dims, int64_t threads,
 
   TileSize best = size;
   double best_cost = total_cost();
-  while (tile_cost(load_of(size)) > 8 * kTileCost) {
+  while (tile_cost(load_of(size)) > 3 * kTileCost) {
     size_t cheapest = dims.size();
     double cheapest_cost = HUGE_VAL;
     for (size_t i = 0; i < dims.size(); ++i) {

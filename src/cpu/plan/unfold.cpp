@@ -40,7 +40,7 @@ TileSize choose_tile(const Geometry& geometry, int64_t bytes, int64_t lanes, int
     if (written[kDepth] * written[kHeight] * written[kWidth] == geometry.windows()) {
       load.dst.run = load.dst.bytes;
     }
-    load.cached_bytes = 2 * load.src.bytes;
+    load.cached_bytes = 2 * load.src.bytes + load.dst.bytes / 4;
     return load;
   });
 }
@@ -79,15 +79,19 @@ Program program(const Geometry& geometry, int64_t bytes, Isa isa, PlanBuilder& b
   for (size_t dim = 0; dim < kWidth; ++dim) {
     if (size[dim] > 0) staging[dim] = identity({size[dim], image_pitches[dim], pitches[dim]});
   }
-  staging[kWidth] =
-      reversed(weave(width.extent, width.stride, {0, phase_count(width)}, builder.lanes(),
-                     [&](int64_t phase) { return place_of(phase + width.before); }));
+  if (width.stride == 1) {
+    staging[kWidth] = {Segment{0, width.before, {width.extent, 1, 1}}};
+  } else {
+    staging[kWidth] =
+        reversed(weave(width.extent, width.stride, {0, phase_count(width)}, builder.lanes(),
+                       [&](int64_t phase) { return place_of(phase + width.before); }));
+  }
   for (int64_t tap = 0; tap < width.kernel; ++tap) {
     const LiveTap only{{place_of(tap * width.dilation)}, {0, width.windows}};
     add_loop(copies[kWidth], {width.windows, 1, 1}, tap * row_pitches[kWidth], {only});
   }
-  return {{builder.pass(deinterleave_kernel(isa, bytes), Region::input, Region::padded, staging,
-                        {1, width.stride, 1}),
+  return {{builder.pass((width.stride == 1 ? copy_kernel : deinterleave_kernel)(isa, bytes),
+                        Region::input, Region::padded, staging, {1, width.stride, 1}),
            copy_pass(Region::padded, pitches, kWidth)},
           padded ? 0 : -1};
 }
@@ -99,7 +103,7 @@ Plan plan_unfold(const Geometry& geometry, int64_t element_bytes, Machine machin
   plan.element_bytes = plan.lane_bytes = element_bytes;
   plan.input_elements = volume(image_extents(geometry));
   plan.output_elements = geometry.outer() * tap_pitches(geometry)[kOuter];
-  PlanBuilder builder(geometry, machine.isa, plan);
+  PlanBuilder builder(geometry, machine, plan);
 
   const TileSize tile = choose_tile(geometry, element_bytes, builder.lanes(), machine.threads);
   const std::array<Axis, kDims> axes = all_axes(geometry);

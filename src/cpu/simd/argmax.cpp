@@ -9,8 +9,7 @@
 #define HWY_TARGET_INCLUDE "cpu/simd/argmax.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd/numbers-inl.hpp"
-#include "cpu/simd/sweep-inl.hpp"
+#include "cpu/simd/maxima-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace poolfold::cpu::HWY_NAMESPACE {
@@ -21,122 +20,150 @@ struct Scratch {};
 
 // The caller's elements have no codes yet, and their taps come in order of code.
 template <class T>
-class CallerSource {
- public:
-  explicit CallerSource(const Operand& operand) : values_(operand.values) {}
+struct CallerSource {
+  Memory<Stored<T>> values;
+
+  static CallerSource of(const Operand& operand) { return {Memory<Stored<T>>(operand.values)}; }
+  CallerSource operator+(int64_t offset) const { return {values + offset}; }
 
   template <class D, class Lanes>
   HWY_INLINE hn::Vec<D> value(D d, int64_t at, Lanes lanes) const {
-    return Number<T>::read(d, values_, at, lanes);
+    return Number<T>::read(d, values, at, lanes);
   }
 
-  template <class DI, class Lanes>
-  HWY_INLINE hn::Vec<DI> least_code(DI di, hn::Vec<DI> /*later*/, int64_t /*at*/, int32_t code,
-                                    Lanes /*lanes*/) const {
-    return hn::Set(di, code);
+  template <class DI, class VI, class Lanes>
+  HWY_INLINE VI least_code(DI /*di*/, VI /*later*/, VI code, int64_t /*at*/,
+                           Lanes /*lanes*/) const {
+    return code;
   }
-
- private:
-  Memory<Stored<T>> values_;
 };
 
 template <class Lane, int64_t kStride>
-class ScratchSource {
- public:
-  explicit ScratchSource(const Operand& operand) : values_(operand.values), codes_(operand.codes) {}
+struct ScratchSource {
+  Memory<Lane> values;
+  Memory<hwy::MakeSigned<Lane>> codes;
+
+  static ScratchSource of(const Operand& operand) {
+    return {Memory<Lane>(operand.values), Memory<hwy::MakeSigned<Lane>>(operand.codes)};
+  }
+  ScratchSource operator+(int64_t offset) const { return {values + offset, codes + offset}; }
 
   template <class D, class Lanes>
   HWY_INLINE hn::Vec<D> value(D d, int64_t at, Lanes lanes) const {
-    return load_every<kStride>(d, values_, at, lanes);
+    return load_every<kStride>(d, values, at, lanes);
   }
 
-  template <class DI, class Lanes>
-  HWY_INLINE hn::Vec<DI> least_code(DI di, hn::Vec<DI> later, int64_t at, int32_t code,
-                                    Lanes lanes) const {
-    return hn::Min(later, load_every<kStride>(di, codes_, at, lanes) + hn::Set(di, code));
+  template <class DI, class VI, class Lanes>
+  HWY_INLINE VI least_code(DI di, VI later, VI code, int64_t at, Lanes lanes) const {
+    return hn::Min(later, load_every<kStride>(di, codes, at, lanes) + code);
   }
-
- private:
-  Memory<Lane> values_;
-  Memory<hwy::MakeSigned<Lane>> codes_;
 };
 
 // Out of line, as they are the rarer kinds and each kernel would have a copy.
 template <class DI>
-HWY_NOINLINE void write_wide_codes(hn::Vec<DI> codes, std::byte* array, int64_t code_bytes,
-                                   int64_t at, int64_t count) {
-  const DI di;
-  hn::TFromD<DI> each[kLanes<DI>];
-  hn::StoreU(hn::IfThenElse(codes == hn::Set(di, kNoCode), hn::Set(di, -1), codes), di, each);
-  const auto write = [&](auto* to) POOLFOLD_INLINE {
-    for (int64_t i = 0; i < count; ++i) to[at + i] = each[i];
+HWY_NOINLINE void write_wide_codes(const hn::TFromD<DI>* codes, std::byte* array,
+                                   int64_t code_bytes, int64_t to, const Block& block,
+                                   int64_t count) {
+  const auto write = [&](auto* first) POOLFOLD_INLINE {
+    for (int64_t v = 0; v < kBlock; ++v) {
+      auto* const out = first + to + block.dst[v];
+      for (int64_t i = 0; i < count; ++i) out[i] = codes[v * kLanes<DI> + i];
+    }
   };
   if (code_bytes == 8) return write(reinterpret_cast<int64_t*>(array));
   if (code_bytes == 4) return write(reinterpret_cast<int32_t*>(array));
   write(reinterpret_cast<int16_t*>(array));
 }
 
+template <class DI, class Lanes>
+HWY_INLINE void write_codes(DI di, const hn::Vec<DI> (&code)[kBlock], std::byte* array,
+                            int64_t code_bytes, int64_t to, const Block& block, Lanes lanes) {
+  if (HWY_LIKELY(code_bytes == 1)) {
+    const hn::Rebind<uint8_t, DI> dc;
+    auto* const out = reinterpret_cast<uint8_t*>(array) + to;
+    POOLFOLD_EACH(v) {
+      const auto bytes = hn::TruncateTo(dc, hn::BitCast(hn::RebindToUnsigned<DI>(), code[v]));
+      store(bytes, dc, out + block.dst[v], lanes);
+    }
+    return;
+  }
+  HWY_ALIGN hn::TFromD<DI> each[kBlock * kLanes<DI>];
+  POOLFOLD_EACH(v) {
+    const auto none = hn::VecFromMask(di, code[v] == hn::Set(di, kNoCode));
+    hn::Store(hn::Or(code[v], none), di, each + v * kLanes<DI>);
+  }
+  write_wide_codes<DI>(each, array, code_bytes, to, Block(block), count_of(di, lanes));
+}
+
 template <class Lane, class From, class To, int64_t kStride>
 bool sweep_argmax(const Sweep& sweep, const Frame& frame) {
   constexpr bool kFromCaller = !std::is_same_v<From, Scratch>;
   constexpr bool kToCaller = !std::is_same_v<To, Scratch>;
+  using Source = std::conditional_t<kFromCaller, CallerSource<From>, ScratchSource<Lane, kStride>>;
   using Value = std::conditional_t<kToCaller, To, Lane>;
   using D = hn::ScalableTag<Lane>;
+  using DI = hn::RebindToSigned<D>;
   const D d;
-  const hn::RebindToSigned<D> di;
-  const std::conditional_t<kFromCaller, CallerSource<From>, ScratchSource<Lane, kStride>> src(
-      frame.src);
+  const DI di;
+  const Source src = Source::of(frame.src);
   const Memory<Stored<Value>> values(frame.dst.values);
   std::byte* const codes = frame.dst.codes.data;
-  const bool match = kToCaller && frame.options.match;
+  const Taps taps(sweep, frame);
+  const bool match = kToCaller && !std::is_integral_v<To> && frame.options.match;
+  // With the whole window at hand, a given y is simply searched for.
+  const bool search = kFromCaller && match;
   const int64_t code_bytes = frame.options.code_bytes;
-  const auto none = hn::Set(di, kNoCode);
-  auto unresolved = hn::FirstN(d, 0);
+  bool unresolved = false;
 
-  constexpr bool kCommon =
-      kStride <= 2 && sizeof(Lane) == 4 && !std::is_integral_v<From> && !std::is_integral_v<To>;
-  with_taps<kCommon, 2, 3, 4>(sweep, frame, [&](const auto taps) POOLFOLD_INLINE {
-    for_each_vector(
-        d, sweep, kStride, 1, [&](int64_t from, int64_t to, auto lanes) POOLFOLD_INLINE {
-          const auto tap = [&](size_t i) POOLFOLD_INLINE {
-            return src.value(d, from + taps[i].offset, lanes);
-          };
-          // With the whole window at hand, a given y is simply searched for.
-          const bool search = kFromCaller && match;
-          auto best = hn::Set(d, lowest<Lane>());
-          if (search) {
-            best = Number<Value>::read(d, values, to, lanes);
-          } else if (taps.size() > 0) {
-            best = tap(0);
-            for (size_t i = 1; i < taps.size(); ++i) best = maximum(d, best, tap(i));
-          }
-          auto code = none;
-          for (size_t i = taps.size(); i-- > 0;) {
-            const auto least = src.least_code(di, code, from + taps[i].offset, taps[i].code, lanes);
-            code = hn::IfThenElse(hn::RebindMask(di, tap(i) == best), least, code);
-          }
+  for_each_block(
+      d, sweep, frame,
+      [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
+        const Source window = src + from;
+        const auto y = values + to;
+        hn::Vec<D> best[kBlock];
+        if (search) {
+          POOLFOLD_EACH(v) best[v] = Number<Value>::read(d, y, block.dst[v], lanes);
+        } else {
+          const auto read = [&](Source first, int64_t at)
+                                POOLFOLD_INLINE { return first.value(d, at, lanes); };
+          block_maxima<kStride>(d, window, taps, block, read, best);
+        }
 
+        hn::Vec<DI> code[kBlock];
+        POOLFOLD_EACH(v) code[v] = hn::Set(di, kNoCode);
+        for (const Tap* tap = taps.last; tap-- != taps.first;) {
+          const Source next = window + tap->offset;
+          const auto own = hn::Set(di, tap->code);
+          POOLFOLD_EACH(v) {
+            const auto equal = hn::RebindMask(di, next.value(d, block.src[v], lanes) == best[v]);
+            code[v] = hn::IfThenElse(equal, next.least_code(di, code[v], own, block.src[v], lanes),
+                                     code[v]);
+          }
+        }
+
+        if (!match) {
+          POOLFOLD_EACH(v) Number<Value>::write(best[v], d, y.data + block.dst[v], lanes);
+        }
+        if constexpr (kToCaller) {
+          // Rarely, a maximum is NaN or is not the given y.
+          auto odd = hn::FirstN(d, 0);
           if (!match) {
-            Number<Value>::write(best, d, values.data + to, lanes);
-            if (kToCaller) unresolved = hn::Or(unresolved, in_use(d, hn::IsNaN(best), lanes));
+            POOLFOLD_EACH(v) odd = hn::Or(odd, hn::IsNaN(best[v]));
           } else if (!search) {
-            const auto y = Number<Value>::read(d, values, to, lanes);
-            code = hn::IfThenElse(hn::RebindMask(di, y == best), code, none);
-            unresolved = hn::Or(unresolved, in_use(d, hn::AndNot(y == best, y == y), lanes));
+            POOLFOLD_EACH(v) {
+              const auto same = Number<Value>::read(d, y, block.dst[v], lanes) == best[v];
+              code[v] = hn::IfThenElse(hn::RebindMask(di, same), code[v], hn::Set(di, kNoCode));
+              odd = hn::Or(odd, hn::Not(same));
+            }
           }
-          if constexpr (!kToCaller) {
-            store(code, di, reinterpret_cast<hwy::MakeSigned<Lane>*>(codes) + to, lanes);
-          } else if (HWY_LIKELY(code_bytes == 1)) {
-            const hn::Rebind<uint8_t, D> dc;
-            const auto bytes = hn::TruncateTo(dc, hn::BitCast(hn::RebindToUnsigned<D>(), code));
-            store(bytes, dc, reinterpret_cast<uint8_t*>(codes) + to, lanes);
-          } else {
-            write_wide_codes<hn::RebindToSigned<D>>(code, codes, code_bytes, to,
-                                                    count_of(d, lanes));
-          }
-        });
-  });
-  return !hn::AllFalse(d, unresolved);
+          if (HWY_UNLIKELY(!hn::AllFalse(d, in_use(d, odd, lanes)))) unresolved = true;
+          write_codes(di, code, codes, code_bytes, to, block, lanes);
+        } else {
+          auto* const out = reinterpret_cast<hn::TFromD<DI>*>(codes) + to;
+          POOLFOLD_EACH(v) store(code[v], di, out + block.dst[v], lanes);
+        }
+      });
+  return unresolved;
 }
 
 Kernel select(DType dtype, Ends ends, int64_t lane_stride) {

@@ -10,6 +10,7 @@
 
 #include "core/integer.hpp"
 #include "cpu/runtime/isa.hpp"
+#include "cpu/simd/courier.hpp"
 #include "poolfold/view.hpp"
 
 namespace poolfold::cpu {
@@ -30,13 +31,37 @@ struct Tap {
 // every tie, can take a tap's code on top without overflow, and truncates to all ones.
 inline constexpr int32_t kNoCode = 0x3fffffff;
 
+// Most kernels work on this many vectors at a time.
+inline constexpr int64_t kBlock = 4;
+
+// Where the vectors of a block are, from its first.
+struct Block {
+  int64_t src[kBlock] = {};
+  int64_t dst[kBlock] = {};
+  bool slides = false;  // from each vector to the next, all taps move on by one
+};
+
+// One level of a sweep's loops. Its last move may be shorter, so that there is no remainder:
+// kernels may write the same result twice.
+struct Walk {
+  int64_t moves = 0;
+  int64_t src = 0;
+  int64_t dst = 0;
+  int64_t last_src = 0;
+  int64_t last_dst = 0;
+};
+
+inline constexpr size_t kLevels = 4;
+
 struct Sweep {
   int64_t src = 0;
   int64_t dst = 0;
-  Loop run;                   // along the lanes
-  std::array<Loop, 3> loops;  // around it, innermost first
-  size_t first_tap = 0;       // in the plan's list
+  size_t first_tap = 0;  // in the plan's list
   size_t tap_count = 0;
+  int64_t steps = 1;  // about how many loads and stores each place of the walks costs
+  Loop run;           // along the lanes
+  Block block;
+  std::array<Walk, kLevels> walks;  // innermost first
 };
 
 // A partial vector may be read whole as long as it stays below `end`.
@@ -60,6 +85,7 @@ struct Frame {
   Operand src, dst;
   const Tap* taps = nullptr;
   Options options;
+  Courier* courier = nullptr;
 };
 
 // Returns whether it left a window with no code that a closer look may give one.

@@ -31,6 +31,9 @@ inline constexpr int64_t kLanes = hn::MaxLanes(D());
 struct Whole {};
 struct Part {
   size_t count;
+  uint64_t bits;
+
+  explicit Part(int64_t lanes) : count(lanes), bits((uint64_t{1} << lanes) - 1) {}
 };
 
 template <class D>
@@ -59,6 +62,14 @@ struct Memory {
 
   explicit Memory(Array array)
       : data(reinterpret_cast<T*>(array.data)), end(reinterpret_cast<const T*>(array.end)) {}
+
+  Memory operator+(int64_t offset) const {
+    Memory moved = *this;
+    moved.data += offset;
+    // Keeps the sum in one register; a compiler would rather add it up again for each vector.
+    asm("" : "+r"(moved.data));
+    return moved;
+  }
 };
 
 template <class D, class T>
@@ -74,14 +85,20 @@ HWY_INLINE void store(hn::Vec<D> v, D d, T* to, Whole /*lanes*/) {
 // Only AVX-512 has masked accesses that neither fault on other lanes nor rewrite them.
 #if HWY_TARGET == HWY_AVX3
 
+// FirstN would be computed again for each access.
+template <class D>
+HWY_INLINE hn::Mask<D> mask_of(D /*d*/, Part lanes) {
+  return {static_cast<decltype(hn::Mask<D>::raw)>(lanes.bits)};
+}
+
 template <class D, class T>
 HWY_INLINE hn::Vec<D> load(D d, Memory<T> from, int64_t at, Part lanes) {
-  return hn::MaskedLoad(hn::FirstN(d, lanes.count), d, from.data + at);
+  return hn::MaskedLoad(mask_of(d, lanes), d, from.data + at);
 }
 
 template <class D, class T>
 HWY_INLINE void store(hn::Vec<D> v, D d, T* to, Part lanes) {
-  hn::BlendedStore(v, hn::FirstN(d, lanes.count), d, to);
+  hn::BlendedStore(v, mask_of(d, lanes), d, to);
 }
 
 #else
@@ -90,7 +107,7 @@ HWY_INLINE void store(hn::Vec<D> v, D d, T* to, Part lanes) {
 template <class D, class T>
 HWY_INLINE hn::Vec<D> load(D d, Memory<T> from, int64_t at, Part lanes) {
   const T* first = from.data + at;
-  if (HWY_LIKELY(from.end - first >= kLanes<D>)) return hn::LoadU(d, first);
+  if (kLanes<D> == 1 || HWY_LIKELY(from.end - first >= kLanes<D>)) return hn::LoadU(d, first);
   T copy[kLanes<D>] = {};
   std::memcpy(copy, first, lanes.count * sizeof(T));
   return hn::LoadU(d, copy);

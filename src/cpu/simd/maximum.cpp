@@ -5,8 +5,7 @@
 #define HWY_TARGET_INCLUDE "cpu/simd/maximum.cpp"
 #include <hwy/foreach_target.h>
 
-#include "cpu/simd/numbers-inl.hpp"
-#include "cpu/simd/sweep-inl.hpp"
+#include "cpu/simd/maxima-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace poolfold::cpu::HWY_NAMESPACE {
@@ -17,21 +16,20 @@ bool sweep_maximum(const Sweep& sweep, const Frame& frame) {
   using Lane = typename Ordered<From>::Lane;
   const typename Ordered<From>::D d;
   const Memory<Lane> src(frame.src.values);
-  Lane* const dst = Memory<Lane>(frame.dst.values).data;
+  const Memory<Lane> dst(frame.dst.values);
+  const Taps taps(sweep, frame);
 
-  with_taps<kStride <= 2 && sizeof(Lane) <= 4, 2, 3, 4>(
-      sweep, frame, [&](const auto taps) POOLFOLD_INLINE {
-        for_each_vector(d, sweep, kStride, 1,
-                        [&](int64_t from, int64_t to, auto lanes) POOLFOLD_INLINE {
-                          const auto tap = [&](size_t i) POOLFOLD_INLINE {
-                            return Ordered<From>::from_bits(
-                                load_every<kStride>(d, src, from + taps[i].offset, lanes));
-                          };
-                          auto best = taps.size() > 0 ? tap(0) : hn::Set(d, lowest<Lane>());
-                          for (size_t i = 1; i < taps.size(); ++i) best = maximum(d, best, tap(i));
-                          store(Ordered<To>::to_bits(best), d, dst + to, lanes);
-                        });
-      });
+  for_each_block(d, sweep, frame,
+                 [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
+                   const auto read = [&](Memory<Lane> first, int64_t at) POOLFOLD_INLINE {
+                     return Ordered<From>::from_bits(load_every<kStride>(d, first, at, lanes));
+                   };
+                   typename Ordered<From>::V best[kBlock];
+                   block_maxima<kStride>(d, src + from, taps, block, read, best);
+                   Lane* const out = (dst + to).data;
+                   POOLFOLD_EACH(v)
+                   store(Ordered<To>::to_bits(best[v]), d, out + block.dst[v], lanes);
+                 });
   return false;
 }
 

@@ -113,6 +113,14 @@ HWY_INLINE V maximum([[maybe_unused]] D d, V best, V next) {
   }
 }
 
+// The sum, with the term added in the lanes of the mask.
+template <class D, class V = hn::Vec<D>>
+HWY_INLINE V add_where(D /*d*/, hn::Mask<D> mask, V sum, V term) {
+  if constexpr (HWY_TARGET == HWY_AVX3)
+    return hn::IfThenElse(mask, sum + term, sum);  // one operation
+  return sum + hn::IfThenElseZero(mask, term);
+}
+
 // Calls `f(Type<T>{})` for a type that `has_pooling_kernels`.
 template <class F>
 Kernel visit_pooled(DType dtype, F f) {

@@ -14,24 +14,28 @@ namespace {
 
 template <class From, class To>
 bool sweep_sum(const Sweep& sweep, const Frame& frame) {
-  using Lane = typename Number<From>::Lane;
-  const typename Number<From>::D d;
+  using D = typename Number<From>::D;
+  const D d;
   const Memory<Stored<From>> src(frame.src.values);
-  Stored<To>* const dst = Memory<Stored<To>>(frame.dst.values).data;
-  const bool divide = frame.options.mean && sweep.tap_count > 1;
-  const auto divisor = hn::Set(d, static_cast<Lane>(sweep.tap_count));
+  const Memory<Stored<To>> dst(frame.dst.values);
+  const Taps taps(sweep, frame);
+  const size_t divisor = frame.options.mean ? sweep.tap_count : 1;
 
-  with_taps<!std::is_same_v<From, double>, 1, 2, 4, 9>(
-      sweep, frame, [&](const auto taps) POOLFOLD_INLINE {
-        for_each_vector(d, sweep, 1, 1, [&](int64_t from, int64_t to, auto lanes) POOLFOLD_INLINE {
-          auto sum = hn::Zero(d);
-          for (size_t i = 0; i < taps.size(); ++i) {
-            sum += Number<From>::read(d, src, from + taps[i].offset, lanes);
-          }
-          if (divide) sum = sum / divisor;
-          Number<To>::write_sum(sum, d, dst + to, lanes);
-        });
-      });
+  for_each_block(d, sweep, frame,
+                 [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
+                   hn::Vec<D> sum[kBlock];
+                   POOLFOLD_EACH(v) sum[v] = hn::Zero(d);
+                   for (const Tap& tap : taps) {
+                     const auto terms = src + (from + tap.offset);
+                     POOLFOLD_EACH(v) sum[v] += Number<From>::read(d, terms, block.src[v], lanes);
+                   }
+                   if (divisor > 1) {
+                     POOLFOLD_EACH(v)
+                     sum[v] = sum[v] / hn::Set(d, static_cast<hn::TFromD<D>>(divisor));
+                   }
+                   auto* const out = (dst + to).data;
+                   POOLFOLD_EACH(v) Number<To>::write_sum(sum[v], d, out + block.dst[v], lanes);
+                 });
   return false;
 }
 
@@ -48,25 +52,32 @@ HWY_INLINE hn::Vec<DI> read_codes(DI di, Memory<uint8_t> from, int64_t at, Lanes
 
 template <class From, class To>
 bool sweep_route(const Sweep& sweep, const Frame& frame) {
-  const typename Number<From>::D d;
-  const hn::RebindToSigned<decltype(d)> di;
+  using D = typename Number<From>::D;
+  const D d;
+  const hn::RebindToSigned<D> di;
   const Memory<Stored<From>> grad(frame.src.values);
   const Memory<uint8_t> codes(frame.src.codes);
-  Stored<To>* const dst = Memory<Stored<To>>(frame.dst.values).data;
+  const Memory<Stored<To>> dst(frame.dst.values);
+  const Taps taps(sweep, frame);
 
-  with_taps<!std::is_same_v<From, double>, 1, 2, 4, 9>(
-      sweep, frame, [&](const auto taps) POOLFOLD_INLINE {
-        for_each_vector(d, sweep, 1, 1, [&](int64_t from, int64_t to, auto lanes) POOLFOLD_INLINE {
-          auto sum = hn::Zero(d);
-          for (size_t i = 0; i < taps.size(); ++i) {
-            const int64_t window = from + taps[i].offset;
-            const auto won = read_codes(di, codes, window, lanes) == hn::Set(di, taps[i].code);
-            sum += hn::IfThenElseZero(hn::RebindMask(d, won),
-                                      Number<From>::read(d, grad, window, lanes));
-          }
-          Number<To>::write_sum(sum, d, dst + to, lanes);
-        });
-      });
+  for_each_block(d, sweep, frame,
+                 [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
+                   hn::Vec<D> sum[kBlock];
+                   POOLFOLD_EACH(v) sum[v] = hn::Zero(d);
+                   for (const Tap& tap : taps) {
+                     const auto terms = grad + (from + tap.offset);
+                     const auto winners = codes + (from + tap.offset);
+                     const auto code = hn::Set(di, tap.code);
+                     POOLFOLD_EACH(v) {
+                       const auto won =
+                           hn::RebindMask(d, read_codes(di, winners, block.src[v], lanes) == code);
+                       sum[v] = add_where(d, won, sum[v],
+                                          Number<From>::read(d, terms, block.src[v], lanes));
+                     }
+                   }
+                   auto* const out = (dst + to).data;
+                   POOLFOLD_EACH(v) Number<To>::write_sum(sum[v], d, out + block.dst[v], lanes);
+                 });
   return false;
 }
 
@@ -80,10 +91,12 @@ void scatter(const Sweep& sweep, const Frame& frame) {
   const Tap* const taps = frame.taps + sweep.first_tap;
   const size_t last = sweep.tap_count - 1;
   const Loop run = sweep.run;
-  for_each_run(sweep, [&](int64_t from, int64_t to) POOLFOLD_INLINE {
-    for (int64_t left = run.count; left > 0; --left, from += run.src, to += run.dst) {
+  for_each_place(sweep, frame, [&](int64_t from, int64_t to) POOLFOLD_INLINE {
+    Lane* window = sums + to;
+    for (const int64_t end = from + run.count * run.src; from != end; from += run.src) {
       const size_t code = sizeof(Code) == 1 ? codes[from] : std::min<size_t>(codes[from], last);
-      sums[to + taps[code].offset] += hn::GetLane(Number<T>::read(d, grad, from, Whole{}));
+      window[taps[code].offset] += hn::GetLane(Number<T>::read(d, grad, from, Whole{}));
+      window += run.dst;
     }
   });
 }

@@ -6,81 +6,84 @@
 #define POOLFOLD_SWEEP_INL
 #endif
 
-#include <algorithm>
-
 #include "cpu/simd/lanes-inl.hpp"
+
+// A loop over the vectors of a block, unrolled so that arrays of them stay in registers.
+#undef POOLFOLD_EACH
+#define POOLFOLD_EACH(v) _Pragma("GCC unroll 4") for (int64_t v = 0; v < kBlock; ++v)
 
 HWY_BEFORE_NAMESPACE();
 namespace poolfold::cpu::HWY_NAMESPACE {
 
-// Calls `row(src, dst)` at the start of each run.
-template <class Row>
-HWY_INLINE void for_each_run(const Sweep& sweep, Row row) {
-  const Loop inner = sweep.loops[0];
-  const Loop& middle = sweep.loops[1];
-  const Loop& outer = sweep.loops[2];
-  for (int64_t i = 0; i < outer.count; ++i) {
-    for (int64_t j = 0; j < middle.count; ++j) {
-      int64_t src = sweep.src + i * outer.src + j * middle.src;
-      int64_t dst = sweep.dst + i * outer.dst + j * middle.dst;
-      for (int64_t left = inner.count; left > 0; --left, src += inner.src, dst += inner.dst) {
-        row(src, dst);
-      }
-    }
+template <class Body>
+HWY_INLINE void walk(const Walk& level, int64_t from, int64_t to, Body body) {
+  for (int64_t left = level.moves;; --left) {
+    body(from, to);
+    if (left == 0) break;
+    from += left == 1 ? level.last_src : level.src;
+    to += left == 1 ? level.last_dst : level.dst;
   }
 }
 
-// Calls `body(src, dst, lanes)` for each vector of the sweep. A run's last vector overlaps the one
-// before it, so only a run shorter than one vector needs a Part.
-template <class D, class Body>
-HWY_INLINE void for_each_vector(D /*d*/, const Sweep& sweep, int64_t src_step, int64_t dst_step,
-                                Body body) {
-  const int64_t last = sweep.run.count - kLanes<D>;
-  if (kLanes<D> == 1 || last >= 0) {
-    for_each_run(sweep, [&](int64_t src, int64_t dst) POOLFOLD_INLINE {
-      for (int64_t i = 0;; i = std::min(i + kLanes<D>, last)) {
-        body(src + i * src_step, dst + i * dst_step, Whole{});
-        if (i == last) break;
-      }
+// Calls `body(from, to)` at each place of the sweep, and gives the courier its turns.
+template <class Body>
+HWY_INLINE void for_each_place(const Sweep& sweep, const Frame& frame, Body body) {
+  static_assert(kLevels == 4);
+  Courier& courier = *frame.courier;
+  int64_t steps_left = courier.steps_left;
+  walk(sweep.walks[3], sweep.src, sweep.dst, [&](int64_t from3, int64_t to3) POOLFOLD_INLINE {
+    walk(sweep.walks[2], from3, to3, [&](int64_t from2, int64_t to2) POOLFOLD_INLINE {
+      walk(sweep.walks[1], from2, to2, [&](int64_t from1, int64_t to1) POOLFOLD_INLINE {
+        walk(sweep.walks[0], from1, to1, [&](int64_t from, int64_t to) POOLFOLD_INLINE {
+          steps_left -= sweep.steps;
+          if (HWY_UNLIKELY(steps_left < 0)) steps_left = courier.catch_up(steps_left);
+          body(from, to);
+        });
+      });
     });
-  } else if constexpr (kLanes<D> > 1) {
-    const Part part{static_cast<size_t>(sweep.run.count)};
-    for_each_run(sweep, [&](int64_t src, int64_t dst) POOLFOLD_INLINE { body(src, dst, part); });
-  }
+  });
+  courier.steps_left = steps_left;
 }
 
-// A sweep's taps. With a count known at compile time they stay in registers.
-template <size_t kCount>
-struct FixedTaps {
-  Tap taps[kCount];
-
-  explicit FixedTaps(const Tap* first) { std::copy_n(first, kCount, taps); }
-  static constexpr size_t size() { return kCount; }
-  const Tap& operator[](size_t i) const { return taps[i]; }
-};
-
-struct AnyTaps {
-  const Tap* taps;
-  size_t count;
-
-  size_t size() const { return count; }
-  const Tap& operator[](size_t i) const { return taps[i]; }
-};
-
-// Calls `f(taps)`, with FixedTaps if the count is one of those listed. Each is another copy of
-// the kernel to compile, so only its common types and strides get them.
-template <bool kCommon, size_t... kCounts, class F>
-HWY_INLINE void with_taps(const Sweep& sweep, const Frame& frame, F f) {
-  const Tap* first = frame.taps + sweep.first_tap;
-  if constexpr (kCommon && HWY_TARGET != HWY_SCALAR) {
-    if (((sweep.tap_count == kCounts && (f(FixedTaps<kCounts>(first)), true)) || ...)) return;
+// Calls `body(from, to, lanes)`. Only a run shorter than one vector needs a Part.
+template <class D, class Body>
+HWY_INLINE void for_each_vector(D /*d*/, const Sweep& sweep, const Frame& frame, Body body) {
+  const auto with = [&](auto lanes) POOLFOLD_INLINE {
+    for_each_place(sweep, frame,
+                   [&](int64_t from, int64_t to) POOLFOLD_INLINE { body(from, to, lanes); });
+  };
+  if constexpr (kLanes < D >> 1) {
+    if (sweep.run.count < kLanes<D>) return with(Part(sweep.run.count));
   }
-  f(AnyTaps{first, sweep.tap_count});
+  with(Whole{});
 }
+
+// Calls `body(from, to, block, lanes)` for kBlock vectors at a time. They share the work of
+// finding each tap, and their chains of dependent operations overlap.
+template <class D, class Body>
+HWY_INLINE void for_each_block(D d, const Sweep& sweep, const Frame& frame, Body body) {
+  Block block = sweep.block;
+  block.src[0] = block.dst[0] = 0;  // as they were, but now known to the compiler
+  for_each_vector(d, sweep, frame, [&](int64_t from, int64_t to, auto lanes) POOLFOLD_INLINE {
+    body(from, to, block, lanes);
+  });
+}
+
+struct Taps {
+  const Tap* first;
+  const Tap* last;
+
+  Taps(const Sweep& sweep, const Frame& frame)
+      : first(frame.taps + sweep.first_tap), last(first + sweep.tap_count) {}
+
+  const Tap* begin() const { return first; }
+  const Tap* end() const { return last; }
+  bool empty() const { return first == last; }
+};
 
 // Calls `f(std::integral_constant)` for a lane stride. One lane never has one.
 template <class F>
-Kernel with_lane_stride(int64_t stride, F f) {
+Kernel with_lane_stride([[maybe_unused]] int64_t stride, F f) {
   static_assert(kMaxLaneStride == 4);
   if constexpr (HWY_TARGET != HWY_SCALAR) {
     if (stride == 2) return f(std::integral_constant<int64_t, 2>{});

@@ -6,6 +6,7 @@
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/simd/weave.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 
 #include "cpu/simd/numbers-inl.hpp"
@@ -19,14 +20,33 @@ template <class T>
 bool sweep_copy(const Sweep& sweep, const Frame& frame) {
   const hn::ScalableTag<T> d;
   const Memory<T> src(frame.src.values);
-  T* const dst = Memory<T>(frame.dst.values).data;
-  with_taps<true, 1>(sweep, frame, [&](const auto taps) POOLFOLD_INLINE {
-    for_each_vector(d, sweep, 1, 1, [&](int64_t from, int64_t to, auto lanes) POOLFOLD_INLINE {
-      const auto v = taps.size() > 0 ? load(d, src, from + taps[0].offset, lanes) : hn::Zero(d);
-      store(v, d, dst + to, lanes);
-    });
-  });
+  const Memory<T> dst(frame.dst.values);
+  const Taps taps(sweep, frame);
+  const int64_t offset = taps.empty() ? 0 : taps.first->offset;
+  for_each_block(d, sweep, frame,
+                 [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
+                   T* const out = (dst + to).data;
+                   if (taps.empty()) {
+                     POOLFOLD_EACH(v) store(hn::Zero(d), d, out + block.dst[v], lanes);
+                   } else {
+                     const auto in = src + (from + offset);
+                     POOLFOLD_EACH(v)
+                     store(load(d, in, block.src[v], lanes), d, out + block.dst[v], lanes);
+                   }
+                 });
   return false;
+}
+
+void stream_lines(const std::byte* from, std::byte* to, int64_t lines) {
+  const hn::ScalableTag<uint8_t> d;
+  if constexpr (HWY_TARGET == HWY_SCALAR) {
+    std::memcpy(to, from, lines * kCacheLine);
+  } else {
+    for (int64_t i = 0; i < lines * kCacheLine; i += hn::Lanes(d)) {
+      const auto bytes = hn::LoadU(d, reinterpret_cast<const uint8_t*>(from) + i);
+      hn::Stream(bytes, d, reinterpret_cast<uint8_t*>(to) + i);
+    }
+  }
 }
 
 // From one vector a phase to the order of pixels.
@@ -72,7 +92,7 @@ HWY_INLINE void for_first(D /*d*/, int64_t count, F f) {
     if (left >= kLanes<D>) {
       f(i, Whole{});
     } else if (left > 0) {
-      f(i, Part{static_cast<size_t>(left)});
+      f(i, Part(left));
     }
   }
 }
@@ -92,7 +112,7 @@ void interleave(const Sweep& sweep, const Frame& frame) {
     offsets[p] = frame.taps[sweep.first_tap + std::min(p, phases - 1)].offset;
   }
 
-  for_each_vector(d, sweep, 1, stride, [&](int64_t from, int64_t to, auto lanes) POOLFOLD_INLINE {
+  for_each_vector(d, sweep, frame, [&](int64_t from, int64_t to, auto lanes) POOLFOLD_INLINE {
     hn::Vec<D> v[kPhases];
     for (int64_t p = 0; p < kPhases; ++p) v[p] = hn::LoadU(d, src + from + offsets[p]);
     shuffle<kPhases>(d, v);
@@ -111,7 +131,7 @@ void interleave(const Sweep& sweep, const Frame& frame) {
       Number<T>::write_sum(step, step_d, dst + to + i * stride, used);
     };
     for (int64_t i = 0; i < whole; ++i) write(i, Whole{});
-    for (int64_t i = whole; i < steps; ++i) write(i, Part{sweep.tap_count});
+    for (int64_t i = whole; i < steps; ++i) write(i, Part(phases));
   });
 }
 
@@ -127,7 +147,7 @@ void deinterleave(const Sweep& sweep, const Frame& frame) {
   const int64_t stride = sweep.run.src;
   HWY_ALIGN T pixels[kPhases * kLanes<D>] = {};
 
-  for_each_vector(d, sweep, stride, 1, [&](int64_t from, int64_t to, auto lanes) POOLFOLD_INLINE {
+  for_each_vector(d, sweep, frame, [&](int64_t from, int64_t to, auto lanes) POOLFOLD_INLINE {
     hn::Vec<D> v[kPhases];
     const int64_t steps = count_of(d, lanes);
     if (phases == kPhases && stride == kPhases) {
@@ -142,7 +162,7 @@ void deinterleave(const Sweep& sweep, const Frame& frame) {
       // A step may be read whole where another follows it.
       const int64_t whole = phases == kPhases ? steps : steps - 1;
       for (int64_t i = 0; i < whole; ++i) read(i, Whole{});
-      if (whole < steps) read(whole, Part{sweep.tap_count});
+      if (whole < steps) read(whole, Part(phases));
       for (int64_t i = 0; i < kPhases; ++i) v[i] = hn::Load(d, pixels + i * kLanes<D>);
     }
     unshuffle<kPhases>(d, v);
@@ -189,6 +209,10 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace poolfold::cpu {
+
+LineStreamer line_streamer(Isa isa) { return POOLFOLD_DISPATCH(isa, stream_lines); }
+
+void fence_streams() { hwy::FlushStream(); }
 
 Kernel copy_kernel(Isa isa, int64_t element_bytes) {
   return POOLFOLD_DISPATCH(isa, select_copy)(element_bytes);

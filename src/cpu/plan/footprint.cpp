@@ -1,0 +1,86 @@
+#include "cpu/plan/footprint.hpp"
+
+#include <algorithm>
+
+namespace poolfold::cpu {
+namespace {
+
+using Intervals = std::vector<Range>;
+
+Intervals joined(Intervals ranges, int64_t gap) {
+  std::sort(ranges.begin(), ranges.end(), [](Range a, Range b) { return a.begin < b.begin; });
+  Intervals result;
+  for (const Range& range : ranges) {
+    if (result.empty() || range.begin > result.back().end + gap) {
+      result.push_back(range);
+    } else {
+      result.back().end = std::max(result.back().end, range.end);
+    }
+  }
+  return result;
+}
+
+Intervals repeated(const Intervals& ranges, int64_t count, int64_t step, int64_t gap) {
+  Intervals result;
+  for (const Range& range : ranges) {
+    if (count > 0 && 0 <= step && step <= range.size() + gap) {
+      result.push_back({range.begin, range.end + (count - 1) * step});
+      continue;
+    }
+    for (int64_t i = 0; i < count; ++i)
+      result.push_back({range.begin + i * step, range.end + i * step});
+  }
+  return joined(std::move(result), gap);
+}
+
+}  // namespace
+
+std::vector<Range> footprint(const std::vector<Filter>& filters, Side side, bool woven,
+                             int64_t gap) {
+  const bool source = side == Side::source;
+  const auto step = source ? &Loop::src : &Loop::dst;
+  const std::vector<Tap> alone = {Tap{}};
+  Intervals inner = {{0, 1}};
+  for (auto filter = filters.rbegin(); filter != filters.rend(); ++filter) {
+    Intervals all;
+    for (const Segment& segment : *filter) {
+      const Intervals point = woven ? repeated(inner, segment.taps.size(), 1, gap) : inner;
+      const Intervals once = repeated(point, segment.loop.count, segment.loop.*step, gap);
+      const int64_t first = source ? segment.src : segment.dst;
+      for (const Range& range : repeated(once, segment.repeat.count, segment.repeat.*step, gap)) {
+        for (const Tap& tap : source && !woven ? segment.taps : alone) {
+          all.push_back({first + tap.offset + range.begin, first + tap.offset + range.end});
+        }
+      }
+    }
+    inner = joined(std::move(all), gap);
+  }
+  return inner;
+}
+
+bool pack_destination(std::vector<Nest>& nests, const std::vector<Range>& ranges) {
+  std::vector<int64_t> starts = {0};
+  for (const Range& range : ranges) starts.push_back(starts.back() + range.size());
+  const auto packed = [&](int64_t offset) {
+    const auto range = std::partition_point(ranges.begin(), ranges.end(),
+                                            [&](Range r) { return r.end <= offset; });
+    return starts[range - ranges.begin()] + offset - range->begin;
+  };
+  std::vector<Nest> result = nests;
+  for (Nest& nest : result) {
+    const int64_t first = packed(nest.dst);
+    for (Loop& loop : nest.levels) {
+      if (loop.count == 1 || loop.dst == 1) continue;
+      const int64_t step = packed(nest.dst + loop.dst) - first;
+      for (int64_t i = 2; i < loop.count; ++i) {
+        if (packed(nest.dst + i * loop.dst) != first + i * step) return false;
+      }
+      loop.dst = step;
+    }
+    nest.dst = first;
+  }
+  nests = std::move(result);
+  return true;
+}
+
+}  // namespace poolfold::cpu

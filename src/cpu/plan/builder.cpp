@@ -133,6 +133,9 @@ Pass PlanBuilder::pass(Kernel kernel, Region from, Region to, const std::vector<
   if (to == Region::output) {
     pass.writes = footprint(filters, Side::destination, woven);
     stream(pass, nests);
+    // A lone pass waits for nothing but memory. Elsewhere the extra ranges cost what they gain.
+    if (from == Region::input)
+      pass.reads = braided(pass.reads, 8 * kCacheLine / plan_.element_bytes);
   }
   for (const Nest& each : nests) add_sweeps(pass, each, lanes_);
   return pass;

@@ -58,6 +58,22 @@ std::vector<Range> footprint(const std::vector<Filter>& filters, Side side, bool
   return inner;
 }
 
+std::vector<Range> braided(const std::vector<Range>& ranges, int64_t chunk) {
+  constexpr int64_t kStrands = 4;
+  Intervals chunks;
+  for (const Range& range : ranges) {
+    for (int64_t at = range.begin; at < range.end; at += chunk) {
+      chunks.push_back({at, std::min(at + chunk, range.end)});
+    }
+  }
+  const size_t length = ceil_div(chunks.size(), kStrands);
+  Intervals result;
+  for (size_t place = 0; place < length; ++place) {
+    for (size_t i = place; i < chunks.size(); i += length) result.push_back(chunks[i]);
+  }
+  return result;
+}
+
 bool pack_destination(std::vector<Nest>& nests, const std::vector<Range>& ranges) {
   std::vector<int64_t> starts = {0};
   for (const Range& range : ranges) starts.push_back(starts.back() + range.size());

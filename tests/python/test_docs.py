@@ -18,8 +18,9 @@ def test_docstrings(module):
     assert (failed, attempted > 0) == (0, True)
 
 
-def test_python_page():
-    failed, attempted = doctest.testfile(str(ROOT / "docs" / "python.md"), module_relative=False)
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_python_pages(page):
+    failed, attempted = doctest.testfile(str(ROOT / page), module_relative=False)
     assert (failed, attempted > 0) == (0, True)
 
 

@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(poolfold VERSION 0.1.0 LANGUAGES CXX)
 
 option(POOLFOLD_TESTS "Build the C++ tests" OFF)
-option(POOLFOLD_ASCEND_MODEL "Build the Ascend kernels on their CPU model" ${PROJECT_IS_TOP_LEVEL})
+option(POOLFOLD_ASCEND_MODEL "Build the Ascend kernels on their CPU model" OFF)
 option(POOLFOLD_ASCEND_PACKAGE "Build the custom-operator package; needs CANN" OFF)
 option(POOLFOLD_CUDA "Build the CUDA back end; needs nvcc" OFF)
 option(POOLFOLD_CUDA_ONLY "Build only the checks of the CUDA back end, which need no Highway" OFF)

@@ -21,7 +21,8 @@ std::atomic<int> chosen{kNotChosen};
 
 #if HWY_ARCH_X86
 // Every feature that Highway lets the compiler use in a target.
-bool runs_avx2() {
+[[maybe_unused]] bool runs_avx2() {
+  __builtin_cpu_init();
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   const bool f16c = __get_cpuid(1, &eax, &ebx, &ecx, &edx) != 0 && (ecx & bit_F16C) != 0;
   return f16c && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
@@ -29,7 +30,7 @@ bool runs_avx2() {
          __builtin_cpu_supports("aes") && __builtin_cpu_supports("pclmul");
 }
 
-bool runs_avx512() {
+[[maybe_unused]] bool runs_avx512() {
   return runs_avx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512cd") &&
          __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512dq") &&
          __builtin_cpu_supports("avx512bw");
@@ -57,10 +58,11 @@ const char* name_of(Isa isa) {
 
 std::vector<Isa> available_isas() {
   std::vector<Isa> isas;
-#if HWY_ARCH_X86
-  __builtin_cpu_init();
-  if ((HWY_TARGETS & HWY_AVX3) != 0 && runs_avx512()) isas.push_back(Isa::avx512);
-  if ((HWY_TARGETS & HWY_AVX2) != 0 && runs_avx2()) isas.push_back(Isa::avx2);
+#if HWY_TARGETS & HWY_AVX3
+  if (runs_avx512()) isas.push_back(Isa::avx512);
+#endif
+#if HWY_TARGETS & HWY_AVX2
+  if (runs_avx2()) isas.push_back(Isa::avx2);
 #endif
 #if HWY_TARGETS & POOLFOLD_NEON_TARGET
   isas.push_back(Isa::neon);

@@ -115,54 +115,54 @@ bool sweep_argmax(const Sweep& sweep, const Frame& frame) {
   const int64_t code_bytes = frame.options.code_bytes;
   bool unresolved = false;
 
-  for_each_block(
-      d, sweep, frame,
-      [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
-        const Source window = src + from;
-        const auto y = values + to;
-        hn::Vec<D> best[kBlock];
-        if (search) {
-          POOLFOLD_EACH(v) best[v] = Number<Value>::read(d, y, block.dst[v], lanes);
-        } else {
-          const auto read = [&](Source first, int64_t at)
-                                POOLFOLD_INLINE { return first.value(d, at, lanes); };
-          block_maxima<kStride>(d, window, taps, block, read, best);
-        }
+  const auto body = [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
+    const Source window = src + from;
+    const auto y = values + to;
+    hn::Vec<D> best[kBlock];
+    if (search) {
+      POOLFOLD_EACH(v) best[v] = Number<Value>::read(d, y, block.dst[v], lanes);
+    } else {
+      const auto read = [&](Source first, int64_t at)
+                            POOLFOLD_INLINE { return first.value(d, at, lanes); };
+      block_maxima<kStride>(d, window, taps, block, read, best);
+    }
 
-        hn::Vec<DI> code[kBlock];
-        POOLFOLD_EACH(v) code[v] = hn::Set(di, kNoCode);
-        for (const Tap* tap = taps.last; tap-- != taps.first;) {
-          const Source next = window + tap->offset;
-          const auto own = hn::Set(di, tap->code);
-          POOLFOLD_EACH(v) {
-            const auto equal = hn::RebindMask(di, next.value(d, block.src[v], lanes) == best[v]);
-            code[v] = hn::IfThenElse(equal, next.least_code(di, code[v], own, block.src[v], lanes),
-                                     code[v]);
-          }
-        }
+    hn::Vec<DI> code[kBlock];
+    POOLFOLD_EACH(v) code[v] = hn::Set(di, kNoCode);
+    for (const Tap* tap = taps.last; tap != taps.first;) {
+      --tap;
+      const Source next = window + tap->offset;
+      const auto own = hn::Set(di, tap->code);
+      POOLFOLD_EACH(v) {
+        const auto equal = hn::RebindMask(di, next.value(d, block.src[v], lanes) == best[v]);
+        code[v] =
+            hn::IfThenElse(equal, next.least_code(di, code[v], own, block.src[v], lanes), code[v]);
+      }
+    }
 
-        if (!match) {
-          POOLFOLD_EACH(v) Number<Value>::write(best[v], d, y.data + block.dst[v], lanes);
+    if (!match) {
+      POOLFOLD_EACH(v) Number<Value>::write(best[v], d, y.data + block.dst[v], lanes);
+    }
+    if constexpr (kToCaller) {
+      // Rarely, a maximum is NaN or is not the given y.
+      auto odd = hn::FirstN(d, 0);
+      if (!match) {
+        POOLFOLD_EACH(v) odd = hn::Or(odd, hn::IsNaN(best[v]));
+      } else if (!search) {
+        POOLFOLD_EACH(v) {
+          const auto same = Number<Value>::read(d, y, block.dst[v], lanes) == best[v];
+          code[v] = hn::IfThenElse(hn::RebindMask(di, same), code[v], hn::Set(di, kNoCode));
+          odd = hn::Or(odd, hn::Not(same));
         }
-        if constexpr (kToCaller) {
-          // Rarely, a maximum is NaN or is not the given y.
-          auto odd = hn::FirstN(d, 0);
-          if (!match) {
-            POOLFOLD_EACH(v) odd = hn::Or(odd, hn::IsNaN(best[v]));
-          } else if (!search) {
-            POOLFOLD_EACH(v) {
-              const auto same = Number<Value>::read(d, y, block.dst[v], lanes) == best[v];
-              code[v] = hn::IfThenElse(hn::RebindMask(di, same), code[v], hn::Set(di, kNoCode));
-              odd = hn::Or(odd, hn::Not(same));
-            }
-          }
-          if (HWY_UNLIKELY(!hn::AllFalse(d, in_use(d, odd, lanes)))) unresolved = true;
-          write_codes(di, code, codes, code_bytes, to, block, lanes);
-        } else {
-          auto* const out = reinterpret_cast<hn::TFromD<DI>*>(codes) + to;
-          POOLFOLD_EACH(v) store(code[v], di, out + block.dst[v], lanes);
-        }
-      });
+      }
+      if (HWY_UNLIKELY(!hn::AllFalse(d, in_use(d, odd, lanes)))) unresolved = true;
+      write_codes(di, code, codes, code_bytes, to, block, lanes);
+    } else {
+      auto* const out = reinterpret_cast<hn::TFromD<DI>*>(codes) + to;
+      POOLFOLD_EACH(v) store(code[v], di, out + block.dst[v], lanes);
+    }
+  };
+  for_each_block(d, sweep, frame, body);
   return unresolved;
 }
 

@@ -24,6 +24,16 @@ namespace poolfold::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+#if HWY_TARGET == HWY_AVX3
+inline constexpr Isa kIsa = Isa::avx512;
+#elif HWY_TARGET == HWY_AVX2
+inline constexpr Isa kIsa = Isa::avx2;
+#elif HWY_TARGET == HWY_SCALAR
+inline constexpr Isa kIsa = Isa::portable;
+#else
+inline constexpr Isa kIsa = Isa::neon;
+#endif
+
 template <class D>
 inline constexpr int64_t kLanes = hn::MaxLanes(D());
 
@@ -33,7 +43,7 @@ struct Part {
   size_t count;
   uint64_t bits;
 
-  explicit Part(int64_t lanes) : count(lanes), bits((uint64_t{1} << lanes) - 1) {}
+  constexpr explicit Part(int64_t lanes) : count(lanes), bits((uint64_t{1} << lanes) - 1) {}
 };
 
 template <class D>
@@ -175,7 +185,7 @@ HWY_INLINE void zip([[maybe_unused]] D d, V even, V odd, V& low, V& high) {
 #else
   const V lower = hn::InterleaveLower(d, even, odd);
   const V upper = hn::InterleaveUpper(d, even, odd);
-  constexpr bool kTwoBlocks = HWY_TARGET == HWY_AVX2;  // which interleave each for itself
+  constexpr bool kTwoBlocks = kIsa == Isa::avx2;  // which interleave each for itself
   low = kTwoBlocks ? hn::ConcatLowerLower(d, upper, lower) : lower;
   high = kTwoBlocks ? hn::ConcatUpperUpper(d, upper, lower) : upper;
 #endif

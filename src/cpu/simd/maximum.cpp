@@ -19,17 +19,16 @@ bool sweep_maximum(const Sweep& sweep, const Frame& frame) {
   const Memory<Lane> dst(frame.dst.values);
   const Taps taps(sweep, frame);
 
-  for_each_block(d, sweep, frame,
-                 [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
-                   const auto read = [&](Memory<Lane> first, int64_t at) POOLFOLD_INLINE {
-                     return Ordered<From>::from_bits(load_every<kStride>(d, first, at, lanes));
-                   };
-                   typename Ordered<From>::V best[kBlock];
-                   block_maxima<kStride>(d, src + from, taps, block, read, best);
-                   Lane* const out = (dst + to).data;
-                   POOLFOLD_EACH(v)
-                   store(Ordered<To>::to_bits(best[v]), d, out + block.dst[v], lanes);
-                 });
+  const auto body = [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
+    const auto read = [&](Memory<Lane> first, int64_t at) POOLFOLD_INLINE {
+      return Ordered<From>::from_bits(load_every<kStride>(d, first, at, lanes));
+    };
+    typename Ordered<From>::V best[kBlock];
+    block_maxima<kStride>(d, src + from, taps, block, read, best);
+    Lane* const out = (dst + to).data;
+    POOLFOLD_EACH(v) store(Ordered<To>::to_bits(best[v]), d, out + block.dst[v], lanes);
+  };
+  for_each_block(d, sweep, frame, body);
   return false;
 }
 

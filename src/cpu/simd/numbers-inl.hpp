@@ -34,7 +34,7 @@ struct Number {
       return hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<DN>(), stored)));
     } else if constexpr (std::is_integral_v<T>) {
       return hn::ConvertTo(d, hn::PromoteTo(hn::RebindToSigned<DN>(), stored));
-    } else if constexpr (HWY_TARGET == HWY_SCALAR) {  // Highway's own loses inf and NaN here
+    } else if constexpr (kIsa == Isa::portable) {  // Highway's own loses inf and NaN here
       return hn::Set(d, static_cast<float>(bit_cast<T>(hn::GetLane(stored))));
     } else {
       return hn::PromoteTo(d, hn::BitCast(hn::Rebind<hwy::float16_t, DN>(), stored));
@@ -53,7 +53,7 @@ struct Number {
     } else if constexpr (std::is_integral_v<T>) {
       const auto finite = hn::Max(v, hn::Set(DN(), lowest<T>()));
       store(hn::DemoteTo(ds, hn::ConvertTo(hn::RebindToSigned<DN>(), finite)), ds, to, lanes);
-    } else if constexpr (HWY_TARGET == HWY_SCALAR) {
+    } else if constexpr (kIsa == Isa::portable) {
       *to = T(hn::GetLane(v)).bits;
     } else {
       store(hn::BitCast(ds, hn::DemoteTo(hn::Rebind<hwy::float16_t, DN>(), v)), ds, to, lanes);
@@ -104,9 +104,9 @@ template <class D, class V = hn::Vec<D>>
 HWY_INLINE V maximum([[maybe_unused]] D d, V best, V next) {
   if constexpr (std::is_integral_v<hn::TFromD<D>>) {
     return hn::Max(best, next);
-  } else if constexpr (HWY_TARGET == HWY_AVX3) {  // x86 gives the second operand if either is NaN
+  } else if constexpr (kIsa == Isa::avx512) {  // x86 gives the second operand if either is NaN
     return hn::IfThenElse(next == next, hn::Max(next, best), next);
-  } else if constexpr (HWY_TARGET == HWY_AVX2) {
+  } else if constexpr (kIsa == Isa::avx2) {
     return hn::Or(hn::Max(next, best), hn::VecFromMask(d, hn::IsNaN(next)));
   } else {
     return hn::IfThenElse(hn::Or(next > best, hn::IsNaN(next)), next, best);
@@ -116,8 +116,7 @@ HWY_INLINE V maximum([[maybe_unused]] D d, V best, V next) {
 // The sum, with the term added in the lanes of the mask.
 template <class D, class V = hn::Vec<D>>
 HWY_INLINE V add_where(D /*d*/, hn::Mask<D> mask, V sum, V term) {
-  if constexpr (HWY_TARGET == HWY_AVX3)
-    return hn::IfThenElse(mask, sum + term, sum);  // one operation
+  if constexpr (kIsa == Isa::avx512) return hn::IfThenElse(mask, sum + term, sum);  // one operation
   return sum + hn::IfThenElseZero(mask, term);
 }
 

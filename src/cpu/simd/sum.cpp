@@ -21,21 +21,20 @@ bool sweep_sum(const Sweep& sweep, const Frame& frame) {
   const Taps taps(sweep, frame);
   const size_t divisor = frame.options.mean ? sweep.tap_count : 1;
 
-  for_each_block(d, sweep, frame,
-                 [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
-                   hn::Vec<D> sum[kBlock];
-                   POOLFOLD_EACH(v) sum[v] = hn::Zero(d);
-                   for (const Tap& tap : taps) {
-                     const auto terms = src + (from + tap.offset);
-                     POOLFOLD_EACH(v) sum[v] += Number<From>::read(d, terms, block.src[v], lanes);
-                   }
-                   if (divisor > 1) {
-                     POOLFOLD_EACH(v)
-                     sum[v] = sum[v] / hn::Set(d, static_cast<hn::TFromD<D>>(divisor));
-                   }
-                   auto* const out = (dst + to).data;
-                   POOLFOLD_EACH(v) Number<To>::write_sum(sum[v], d, out + block.dst[v], lanes);
-                 });
+  const auto body = [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
+    hn::Vec<D> sum[kBlock];
+    POOLFOLD_EACH(v) sum[v] = hn::Zero(d);
+    for (const Tap& tap : taps) {
+      const auto terms = src + (from + tap.offset);
+      POOLFOLD_EACH(v) sum[v] += Number<From>::read(d, terms, block.src[v], lanes);
+    }
+    if (divisor > 1) {
+      POOLFOLD_EACH(v) sum[v] = sum[v] / hn::Set(d, static_cast<hn::TFromD<D>>(divisor));
+    }
+    auto* const out = (dst + to).data;
+    POOLFOLD_EACH(v) Number<To>::write_sum(sum[v], d, out + block.dst[v], lanes);
+  };
+  for_each_block(d, sweep, frame, body);
   return false;
 }
 
@@ -60,24 +59,22 @@ bool sweep_route(const Sweep& sweep, const Frame& frame) {
   const Memory<Stored<To>> dst(frame.dst.values);
   const Taps taps(sweep, frame);
 
-  for_each_block(d, sweep, frame,
-                 [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
-                   hn::Vec<D> sum[kBlock];
-                   POOLFOLD_EACH(v) sum[v] = hn::Zero(d);
-                   for (const Tap& tap : taps) {
-                     const auto terms = grad + (from + tap.offset);
-                     const auto winners = codes + (from + tap.offset);
-                     const auto code = hn::Set(di, tap.code);
-                     POOLFOLD_EACH(v) {
-                       const auto won =
-                           hn::RebindMask(d, read_codes(di, winners, block.src[v], lanes) == code);
-                       sum[v] = add_where(d, won, sum[v],
-                                          Number<From>::read(d, terms, block.src[v], lanes));
-                     }
-                   }
-                   auto* const out = (dst + to).data;
-                   POOLFOLD_EACH(v) Number<To>::write_sum(sum[v], d, out + block.dst[v], lanes);
-                 });
+  const auto body = [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
+    hn::Vec<D> sum[kBlock];
+    POOLFOLD_EACH(v) sum[v] = hn::Zero(d);
+    for (const Tap& tap : taps) {
+      const auto terms = grad + (from + tap.offset);
+      const auto winners = codes + (from + tap.offset);
+      const auto code = hn::Set(di, tap.code);
+      POOLFOLD_EACH(v) {
+        const auto won = hn::RebindMask(d, read_codes(di, winners, block.src[v], lanes) == code);
+        sum[v] = add_where(d, won, sum[v], Number<From>::read(d, terms, block.src[v], lanes));
+      }
+    }
+    auto* const out = (dst + to).data;
+    POOLFOLD_EACH(v) Number<To>::write_sum(sum[v], d, out + block.dst[v], lanes);
+  };
+  for_each_block(d, sweep, frame, body);
   return false;
 }
 

@@ -85,7 +85,7 @@ struct Taps {
 template <class F>
 Kernel with_lane_stride([[maybe_unused]] int64_t stride, F f) {
   static_assert(kMaxLaneStride == 4);
-  if constexpr (HWY_TARGET != HWY_SCALAR) {
+  if constexpr (kIsa != Isa::portable) {
     if (stride == 2) return f(std::integral_constant<int64_t, 2>{});
     if (stride == 3) return f(std::integral_constant<int64_t, 3>{});
     if (stride == 4) return f(std::integral_constant<int64_t, 4>{});

@@ -23,23 +23,22 @@ bool sweep_copy(const Sweep& sweep, const Frame& frame) {
   const Memory<T> dst(frame.dst.values);
   const Taps taps(sweep, frame);
   const int64_t offset = taps.empty() ? 0 : taps.first->offset;
-  for_each_block(d, sweep, frame,
-                 [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
-                   T* const out = (dst + to).data;
-                   if (taps.empty()) {
-                     POOLFOLD_EACH(v) store(hn::Zero(d), d, out + block.dst[v], lanes);
-                   } else {
-                     const auto in = src + (from + offset);
-                     POOLFOLD_EACH(v)
-                     store(load(d, in, block.src[v], lanes), d, out + block.dst[v], lanes);
-                   }
-                 });
+  const auto body = [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
+    T* const out = (dst + to).data;
+    if (taps.empty()) {
+      POOLFOLD_EACH(v) store(hn::Zero(d), d, out + block.dst[v], lanes);
+    } else {
+      const auto in = src + (from + offset);
+      POOLFOLD_EACH(v) store(load(d, in, block.src[v], lanes), d, out + block.dst[v], lanes);
+    }
+  };
+  for_each_block(d, sweep, frame, body);
   return false;
 }
 
 void stream_lines(const std::byte* from, std::byte* to, int64_t lines) {
   const hn::ScalableTag<uint8_t> d;
-  if constexpr (HWY_TARGET == HWY_SCALAR) {
+  if constexpr (kIsa == Isa::portable) {
     std::memcpy(to, from, lines * kCacheLine);
   } else {
     for (int64_t i = 0; i < lines * kCacheLine; i += hn::Lanes(d)) {

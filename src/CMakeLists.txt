@@ -22,7 +22,8 @@ add_library(poolfold
   cpu/backend.cpp
   cpu/plan/builder.cpp cpu/plan/cache.cpp cpu/plan/filter.cpp cpu/plan/footprint.cpp cpu/plan/nest.cpp
   cpu/plan/overlap_add.cpp
-  cpu/plan/pooling.cpp cpu/plan/run.cpp cpu/plan/scatter.cpp cpu/plan/tiling.cpp cpu/plan/unfold.cpp
+  cpu/plan/pooling.cpp cpu/plan/run.cpp cpu/plan/scatter.cpp cpu/plan/stages.cpp
+  cpu/plan/tiling.cpp cpu/plan/unfold.cpp
   cpu/runtime/isa.cpp cpu/runtime/parallel.cpp cpu/runtime/thread_count.cpp
   cpu/runtime/thread_pool.cpp
   cpu/simd/courier.cpp

@@ -5,6 +5,7 @@
 #include <cfenv>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "cpu/runtime/isa.hpp"
 #include "support/memory.hpp"
@@ -46,6 +47,43 @@ TEST(HugeWindows, StridesAndPadsNearInt64) {
   EXPECT_EQ(y.values(), (Values{0, 4, 0}));
   poolfold::fold(x.view(), {3}, window, y.view());
   EXPECT_EQ(y.values(), (Values{5, 0, 0}));
+}
+
+TEST(HugeWindows, OneThatCoversALongRowFoldsToItself) {
+  Values row(60000);
+  std::iota(row.begin(), row.end(), 0);
+  const Guarded cols(DType::float32, {1, 60000, 1}, row);
+  const Guarded image(DType::float32, {1, 1, 60000});
+  poolfold::fold(cols.view(), {60000}, Window{60000}, image.view());
+  EXPECT_EQ(image.difference_from(row), "");
+}
+
+TEST(HugeWindows, LongKernelsAndWideDilationsOnRealElements) {
+  constexpr int64_t kLength = 3 << 20;
+  Values ramp(kLength);
+  std::iota(ramp.begin(), ramp.end(), 0);
+  const Guarded x(DType::float32, {1, 1, kLength}, ramp);
+  for (const Window& window : {Window{70001, 1}, Window{2, 1, 0, (1 << 20) + 1}}) {
+    const Guarded y(DType::float32, poolfold::max_pool_shape(x.view().shape, window));
+    const Guarded dx(DType::float32, x.view().shape);
+    poolfold::max_pool(x.view(), window, y.view());
+    const auto first_winner = ramp.end() - y.view().shape[2];
+    EXPECT_EQ(y.difference_from(Values(first_winner, ramp.end())), "");
+    poolfold::max_pool_grad(x.view(), y.view(), y.view(), window, dx.view());
+    Values expected = ramp;
+    std::fill_n(expected.begin(), first_winner - ramp.begin(), 0);
+    EXPECT_EQ(dx.difference_from(expected), "");
+  }
+}
+
+TEST(HugeWindows, AWrongArgmaxBeyondInt64IsDropped) {
+  constexpr int64_t kMax = std::numeric_limits<int64_t>::max();
+  const Guarded grad(DType::float32, {1, 1, 2}, Values{5, 7});
+  const Guarded argmax(DType::uint8, {1, 1, 2}, Values{0, 1});
+  const Guarded dx(DType::float32, {1, 1, 4});
+  const Window window{2, 3, {{0, kMax - 4}}, kMax - 2, true};
+  poolfold::max_pool_grad_from_argmax(grad.view(), argmax.view(), {1, 1, 4}, window, dx.view());
+  EXPECT_EQ(dx.values(), (Values{5, 0, 0, 0}));
 }
 
 TEST(Argmax, TypeIsTheSmallestThatServes) {

@@ -6,7 +6,6 @@
 namespace poolfold::cpu {
 namespace {
 
-constexpr int64_t kMaxKernel = 1 << 16;
 constexpr int64_t kMaxDistance = 1 << 20;
 constexpr int64_t kMaxPlanBytes = 16 << 20;
 constexpr int64_t kMaxOutboxBytes = 1 << 20;
@@ -49,7 +48,6 @@ PlanBuilder::PlanBuilder(const Geometry& geometry, Machine machine, Plan plan)
   plan_.streamer = line_streamer(machine.isa);
   if (geometry.pixels() == 0 || geometry.windows() == 0) throw Declined{};
   for (const Axis& axis : geometry.axes) {
-    if (axis.kernel > kMaxKernel) throw Declined{};
     if (std::max({axis.stride, axis.span(), axis.before}) > kMaxDistance) throw Declined{};
     if (axis.windows > (axis.extent + 2 * kMaxDistance) / axis.stride + 1) throw Declined{};
   }

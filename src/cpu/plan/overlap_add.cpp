@@ -21,10 +21,13 @@ struct Terms {
   Extents code_steps{};  // and its code says which of them gets it
 };
 
+// How many taps apart those of one phase are.
+int64_t period_of(const Axis& axis) { return axis.stride / std::gcd(axis.stride, axis.dilation); }
+
 Filter phase_filter(const Part& part, const Terms& terms, size_t dim, int64_t step_pitch,
                     int64_t phase_pitch, int64_t first_dst) {
   const Axis& axis = part.axis;
-  const int64_t period = axis.stride / std::gcd(axis.stride, axis.dilation);
+  const int64_t period = period_of(axis);
   Filter filter;
   for (int64_t phase = part.phases.begin; phase < part.phases.end; ++phase) {
     std::vector<LiveTap> live;
@@ -56,7 +59,10 @@ class OverlapAddPlanner {
         pitches_(dense_pitches(image_extents(geometry))),
         builder_(geometry, machine, sizes(options)) {
     for (const Axis& axis : geometry.axes) {
-      if (phase_count(axis) * axis.kernel > kMaxPhaseTaps) throw Declined{};
+      // Each phase has two edge segments for each of its taps.
+      const int64_t taps_per_phase = ceil_div(axis.kernel, period_of(axis));
+      if (axis.kernel * std::max(taps_per_phase, phase_count(axis) / 16) > kMaxFilterWork)
+        throw Declined{};
       if (phase_count(axis) > kMaxPhaseCount) throw Declined{};
     }
   }
@@ -75,7 +81,7 @@ class OverlapAddPlanner {
 
  private:
   static constexpr int64_t kMaxPhaseCount = 1 << 13;
-  static constexpr int64_t kMaxPhaseTaps = 1 << 26;
+  static constexpr int64_t kMaxFilterWork = 1 << 22;
 
   Plan sizes(Options options) const {
     Plan plan;

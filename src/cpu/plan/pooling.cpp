@@ -1,39 +1,12 @@
-// Plans max pooling.
-//
-// The maximum is separable, so a window is reduced in stages: depth, then height, then width,
-// which has the least data left by the time it needs shuffles. A long window first gets stages that
-// each make every element the maximum of four times as many, so its cost grows as log(kernel).
-// Stages of different axes share a pass where that saves work.
+// Plans max pooling: gives the stages of each tile their passes and their scratch.
 #include <algorithm>
 
 #include "cpu/plan/builder.hpp"
-#include "cpu/plan/nest.hpp"
 #include "cpu/plan/planners.hpp"
+#include "cpu/plan/stages.hpp"
 
 namespace poolfold::cpu {
 namespace {
-
-constexpr int64_t kRadix = 4;
-// Costs are those of a tap.
-constexpr double kStoreCost = 3;
-constexpr double kSlidingLoadCost = 1.25;
-
-// Output i is the maximum of the inputs at `i * stride - before + tap.offset`.
-struct Stage {
-  size_t dim;
-  int64_t outputs;
-  int64_t stride;
-  int64_t before;
-  std::vector<Tap> taps;
-};
-
-// Stages of different axes, in one pass.
-using Step = std::vector<Stage>;
-
-Extents after(Extents size, const Step& step) {
-  for (const Stage& stage : step) size[stage.dim] = stage.outputs;
-  return size;
-}
 
 Checked checked_volume(const Extents& size) {
   Checked product = 1;
@@ -108,14 +81,7 @@ class PoolingPlanner {
     const double scratch_per_byte =
         with_codes() ? 2.0 * number_lane_bytes(pooling_.dtype) / bytes : 1;
     return cpu::choose_tile(dims, machine_.threads, [&](const TileSize& tile) {
-      Extents read{};
-      Extents written{};
-      for (size_t dim = 0; dim < kDims; ++dim) {
-        read[dim] = elements_under(axes_[dim], tile[dim]);
-        written[dim] = tile[dim];
-      }
-      TileLoad load{traffic_of(read, image_extents(pooling_.geometry), bytes),
-                    traffic_of(written, pooled_extents(pooling_.geometry), bytes)};
+      TileLoad load = load_of_windows(pooling_.geometry, tile, bytes);
       load.cached_bytes = load.src.bytes + 2 * scratch_per_byte * load.dst.bytes;
       return load;
     });
@@ -128,98 +94,6 @@ class PoolingPlanner {
     if (inner >= builder_.lanes()) return false;
     if (width.stride > 1) return inner == 1 && width.stride <= kMaxLaneStride;
     return width.before > 0 || width.start(width.windows - 1) + width.span() > width.extent;
-  }
-
-  // How many vectors a row of outputs takes.
-  double vectors(int64_t outputs, int64_t inner, bool strided) const {
-    const int64_t lanes = builder_.lanes();
-    return strided ? outputs * ceil_div(inner, lanes) : ceil_div(outputs * inner, lanes);
-  }
-
-  // Of one vector of an axis that has a pass to itself. Adjacent taps may slide from row to row,
-  // though the search for codes still reads them all.
-  double tap_cost(size_t dim, int64_t stride, int64_t outputs, int64_t taps, int64_t inner) const {
-    if (stride > 1 || outputs < kBlock || (dim == kWidth && inner < builder_.lanes())) return taps;
-    const double sliding = kSlidingLoadCost * sliding_loads(taps);
-    return with_codes() ? (sliding + 2.0 * taps) / 3 : sliding;
-  }
-
-  double cost(const Step& step, const Extents& from) const {
-    const Extents size = after(from, step);
-    double taps = 1;
-    for (const Stage& stage : step) taps *= stage.taps.size();
-    if (const Stage& only = step.front();
-        step.size() == 1 && only.taps.size() >= 3 && only.taps[1].offset == 1) {
-      taps = tap_cost(only.dim, only.stride, only.outputs, only.taps.size(), size[kInner]);
-    }
-    const bool strided = step.back().dim == kWidth && step.back().stride > 1;
-    return vectors(size[kWidth], size[kInner], strided) * size[kDepth] * size[kHeight] *
-           (taps + kStoreCost);
-  }
-
-  // `padded` says that the width's stages read rows without edges.
-  std::vector<Stage> stages_of(size_t dim, const Axis& axis, int64_t inner, bool padded) const {
-    // Taps that are padding in every window are left out.
-    const int64_t first = std::min(axis.real_taps(axis.windows - 1).begin, axis.kernel - 1);
-    const int64_t length = std::max<int64_t>(axis.real_taps(0).end - first, 1);
-    const auto tap = [&](int64_t place, int64_t skipped) {
-      return Tap{place * axis.dilation, static_cast<int32_t>((place + skipped) * code_steps_[dim])};
-    };
-    const auto stage_cost = [&](int64_t outputs, int64_t stride) -> double {
-      if (dim != kWidth) return outputs;
-      return padded ? vectors(outputs * stride, inner, false) : vectors(outputs, inner, stride > 1);
-    };
-
-    std::vector<Stage> stages;
-    int64_t extent = axis.extent;
-    int64_t before = axis.before - first * axis.dilation;
-    int64_t covered = 1;  // taps of the window that one element stands for
-    for (; kRadix * covered <= length; covered *= kRadix) {
-      const int64_t reach = (kRadix - 1) * covered * axis.dilation;
-      const int64_t last =
-          (axis.windows - 1) * axis.stride + (length - kRadix * covered) * axis.dilation;
-      const Range places{std::max(-before, -reach), std::min(extent, last - before + 1)};
-      const auto loads = [&](int64_t stride, int64_t outputs, int64_t taps) -> double {
-        const bool adjacent = covered * axis.dilation == 1;
-        return adjacent ? tap_cost(dim, stride, outputs, taps, inner) : taps;
-      };
-      const double added = loads(1, places.size(), kRadix) + kStoreCost;
-      const double saved = loads(axis.stride, axis.windows, ceil_div(length, covered)) -
-                           ceil_div(length, kRadix * covered);
-      if (places.empty() ||
-          stage_cost(places.size(), 1) * added >= stage_cost(axis.windows, axis.stride) * saved) {
-        break;
-      }
-      Stage& stage = stages.emplace_back(Stage{dim, places.size(), 1, -places.begin, {}});
-      for (int64_t i = 0; i < kRadix; ++i) stage.taps.push_back(tap(i * covered, 0));
-      extent = places.size();
-      before += places.begin;
-    }
-    Stage final{dim, axis.windows, axis.stride, before, {}};
-    for (int64_t place = 0; place < length; place += covered) {
-      final.taps.push_back(tap(std::min(place, length - covered), first));
-    }
-    const bool idle = axis.kernel == 1 && axis.stride == 1 && before == 0 && extent == axis.windows;
-    if (!idle) stages.push_back(std::move(final));
-    return stages;
-  }
-
-  std::vector<Step> fuse(const std::vector<Stage>& stages, Extents size) const {
-    std::vector<Step> steps(1);
-    for (const Stage& stage : stages) {
-      Step& last = steps.back();
-      Step joint = last;
-      joint.push_back(stage);
-      const Extents between = after(size, last);
-      if (last.empty() || (last.back().dim != stage.dim &&
-                           cost(joint, size) <= cost(last, size) + cost({stage}, between))) {
-        last = std::move(joint);
-      } else {
-        size = between;
-        steps.push_back({stage});
-      }
-    }
-    return steps;
   }
 
   // Where a tile's data is between two passes.
@@ -260,23 +134,23 @@ class PoolingPlanner {
     Place place{Region::input, {}, pooling_.x_pitches};
     for (size_t dim = 0; dim < kDims; ++dim) place.size[dim] = parts[dim].axis.extent;
     const Place output{Region::output, {}, pooling_.y_pitches};
-    const int64_t inner = place.size[kInner];
+    const Stager stager{builder_.lanes(), place.size[kInner], with_codes(), code_steps_};
     const bool padded = pads_rows(parts[kWidth].axis);
     std::vector<Stage> stages;
     for (size_t dim = kDepth; dim <= (padded ? kHeight : kWidth); ++dim) {
-      for (Stage& stage : stages_of(dim, parts[dim].axis, inner, false))
+      for (Stage& stage : stager.stages_of(dim, parts[dim].axis, false))
         stages.push_back(std::move(stage));
     }
 
     Program program;
-    const std::vector<Step> steps = fuse(stages, place.size);
+    const std::vector<Step> steps = stager.fuse(stages, place.size);
     for (size_t i = 0; i + 1 < steps.size(); ++i) {
       const Place next = scratch_after(place, after(place.size, steps[i]));
       program.passes.push_back(pass(steps[i], place, next));
       place = next;
     }
     if (padded) {
-      add_padded_passes(program, steps.back(), place, parts[kWidth].axis, output);
+      add_padded_passes(program, stager, steps.back(), place, parts[kWidth].axis, output);
     } else {
       program.passes.push_back(pass(steps.back(), place, output));
     }
@@ -285,9 +159,9 @@ class PoolingPlanner {
 
   // The last vertical step, into padded rows, and then the stages of the width. Those before the
   // last take all rows as one run; what they make of the seams is never used.
-  void add_padded_passes(Program& program, const Step& vertical, const Place& from, Axis width,
-                         const Place& output) {
-    std::vector<Stage> stages = stages_of(kWidth, width, from.size[kInner], true);
+  void add_padded_passes(Program& program, const Stager& stager, const Step& vertical,
+                         const Place& from, Axis width, const Place& output) {
+    std::vector<Stage> stages = stager.stages_of(kWidth, width, true);
     if (stages.empty()) stages.push_back({kWidth, width.windows, 1, 0, {Tap{}}});
     int64_t before = 0;
     int64_t reach = 0;

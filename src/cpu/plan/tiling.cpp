@@ -116,6 +116,18 @@ int64_t elements_under(const Axis& axis, int64_t windows) {
   return std::min(axis.extent, (windows - 1) * axis.stride + axis.span());
 }
 
+TileLoad load_of_windows(const Geometry& geometry, const TileSize& tile, int64_t element_bytes) {
+  const std::array<Axis, kDims> axes = all_axes(geometry);
+  Extents read{};
+  Extents written{};
+  for (size_t dim = 0; dim < kDims; ++dim) {
+    read[dim] = elements_under(axes[dim], tile[dim]);
+    written[dim] = tile[dim];
+  }
+  return {traffic_of(read, image_extents(geometry), element_bytes),
+          traffic_of(written, pooled_extents(geometry), element_bytes)};
+}
+
 Cut cut_windows(const Axis& axis, int64_t windows, int64_t element_pitch, int64_t window_pitch) {
   Cut cut;
   for (int64_t first = 0; first < axis.windows; first += windows) {

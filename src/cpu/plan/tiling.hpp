@@ -53,6 +53,7 @@ std::array<Axis, kDims> all_axes(const Geometry& geometry);
 
 // For pooling and unfold, whose tiles own windows and read the elements under them.
 int64_t elements_under(const Axis& axis, int64_t windows);
+TileLoad load_of_windows(const Geometry& geometry, const TileSize& tile, int64_t element_bytes);
 Cut cut_windows(const Axis& axis, int64_t windows, int64_t element_pitch, int64_t window_pitch);
 
 // For fold and the gradient, whose tiles own elements and read the windows over them. Element

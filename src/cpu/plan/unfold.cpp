@@ -28,16 +28,9 @@ TileSize choose_tile(const Geometry& geometry, int64_t bytes, int64_t lanes, int
   for (size_t dim = 0; dim < kDims; ++dim) dims[dim].count = axes[dim].windows;
   dims[kWidth].granule = lanes;
   return choose_tile(dims, threads, [&](const TileSize& tile) {
-    Extents read{};
-    Extents written{};
-    for (size_t dim = 0; dim < kDims; ++dim) {
-      read[dim] = elements_under(axes[dim], tile[dim]);
-      written[dim] = tile[dim];
-    }
-    TileLoad load{traffic_of(read, image_extents(geometry), bytes),
-                  traffic_of(written, pooled_extents(geometry), bytes)};
+    TileLoad load = load_of_windows(geometry, tile, bytes);
     load.dst.bytes *= geometry.taps();
-    if (written[kDepth] * written[kHeight] * written[kWidth] == geometry.windows()) {
+    if (tile[kDepth] * tile[kHeight] * tile[kWidth] == geometry.windows()) {
       load.dst.run = load.dst.bytes;
     }
     load.cached_bytes = 2 * load.src.bytes + load.dst.bytes / 4;

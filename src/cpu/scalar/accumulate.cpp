@@ -14,11 +14,11 @@ struct Sum {
 // `add_terms(box, add)` calls `add(pixel, term)` in the order of the sums, for at least the terms
 // that land in the box.
 template <class T, class AddTerms>
-void accumulate(const Geometry& geometry, Reduce reduce, void* image, const Executor& executor,
-                AddTerms add_terms) {
+void accumulate(const Geometry& geometry, Reduce reduce, void* image, int64_t box_elements,
+                const Executor& executor, AddTerms add_terms) {
   const Extents extents = image_extents(geometry);
   const Pitches pitches = dense_pitches(extents);
-  share_boxes(executor, extents, 1, sizeof(Sum<T>), [&](const Box& box, std::byte* scratch) {
+  const auto sum_box = [&](const Box& box, std::byte* scratch) {
     // A box is a contiguous stretch of the image.
     Index first{};
     Extents size{};
@@ -41,7 +41,20 @@ void accumulate(const Geometry& geometry, Reduce reduce, void* image, const Exec
       const bool divide = reduce == Reduce::mean && sum.terms > 1;
       return static_cast<T>(divide ? sum.total / static_cast<Wide<T>>(sum.terms) : sum.total);
     });
-  });
+  };
+  share_boxes(executor, extents, 1, sizeof(Sum<T>), sum_box, box_elements);
+}
+
+// A box looks at every window that reaches into it, so it is made as large as one.
+int64_t elements_in_a_span(const Geometry& geometry) {
+  const Pitches pitches = dense_pitches(image_extents(geometry));
+  int64_t elements = 0;
+  for (size_t dim = kDepth; dim <= kWidth; ++dim) {
+    const Axis& axis = geometry.axes[dim - 1];
+    if (axis.stride < axis.span())
+      elements += (std::min(axis.span(), axis.extent) - 1) * pitches[dim];
+  }
+  return elements;
 }
 
 // Taps and windows play the same part in a position, so they can trade places.
@@ -65,19 +78,24 @@ void max_pool_grad_from_argmax(const Geometry& geometry, DType dtype, const void
   const int64_t code_bytes = size_of(geometry.argmax_dtype());
   const bool codes_are_indices = code_bytes == 8;
   const Range valid_codes{0, codes_are_indices ? geometry.pixels() : geometry.taps()};
+  const int64_t box_elements = std::max(kBoxElements, elements_in_a_span(geometry));
   const auto pixel_of = [&](Index place, int64_t code) {
     for (size_t dim = kWidth; dim >= kDepth; --dim) {
       const Axis& axis = axes[dim - 1];
-      place[dim] = codes_are_indices ? code % axis.extent
-                                     : axis.start(place[dim]) + code % axis.kernel * axis.dilation;
-      code /= codes_are_indices ? axis.extent : axis.kernel;
+      const int64_t count = codes_are_indices ? axis.extent : axis.kernel;
+      const int64_t part = code % count;
+      code /= count;
+      // A last window may end beyond int64, where no box is.
+      place[dim] = codes_are_indices
+                       ? part
+                       : checked_add(axis.start(place[dim]), part * axis.dilation).value_or(-1);
     }
     return place;
   };
 
   visit_float(dtype, [&](auto type) {
     using T = typename decltype(type)::type;
-    accumulate<T>(geometry, Reduce::sum, dx, executor, [&](Box box, auto add) {
+    accumulate<T>(geometry, Reduce::sum, dx, box_elements, executor, [&](Box box, auto add) {
       for (size_t dim = kDepth; dim <= kWidth; ++dim)
         box[dim] = axes[dim - 1].windows_over(box[dim]);
       for_each_index(box, [&](const Index& window) {
@@ -108,7 +126,7 @@ void fold(const Geometry& geometry, DType dtype, Reduce reduce, const void* cols
 
   visit_float(dtype, [&](auto type) {
     using T = typename decltype(type)::type;
-    accumulate<T>(geometry, reduce, image, executor, [&](const Box& box, auto add) {
+    accumulate<T>(geometry, reduce, image, kBoxElements, executor, [&](const Box& box, auto add) {
       Box taps = box;
       for (size_t dim = kDepth; dim <= kWidth; ++dim) {
         taps[dim] = with_taps_as_windows(axes[dim - 1]).windows_over(box[dim]);

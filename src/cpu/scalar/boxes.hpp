@@ -11,14 +11,13 @@ namespace poolfold::cpu::scalar {
 
 inline constexpr int64_t kBoxElements = 8192;
 
-// Calls `f(box, scratch)` on boxes of at most kBoxElements that together cover the extents.
+// Calls `f(box, scratch)` on boxes of at most `room` elements that together cover the extents.
 template <class F>
 void share_boxes(const Executor& executor, const Extents& extents, int64_t steps_per_element,
-                 int64_t scratch_per_element, const F& f) {
+                 int64_t scratch_per_element, const F& f, int64_t room = kBoxElements) {
   constexpr int64_t kCostPerStep = 16;
   Extents size{};
   Extents counts{};
-  int64_t room = kBoxElements;
   for (size_t dim = kDims; dim-- > 0; room /= size[dim]) {
     size[dim] = std::min(extents[dim], room);
     counts[dim] = ceil_div(extents[dim], size[dim]);

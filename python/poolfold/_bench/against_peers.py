@@ -11,7 +11,7 @@ from poolfold._bench.problem import Problem
 from poolfold._bench.report import Row, Table, progress
 from poolfold._bench.timing import race
 
-_LARGE_MIB = 48
+_SIZES_MIB = (1, 48)  # below the first, a call is all overhead; above the second, beyond the caches
 _GROUPS = {
     "max_pool, fold and unfold": ("max_pool", "fold", "unfold"),
     "max_pool": ("max_pool",),
@@ -96,10 +96,10 @@ def _summary(name: str, results: list[_Result]) -> Row:
         "speed-up": _mean(speedups),
         "least": min(speedups, default=None),
         "over floor": _mean([r.seconds / r.floor for r in results if r.floor]),
-        f"above {_LARGE_MIB} MiB": _mean(
-            [r.seconds / r.floor for r in results if r.floor and r.mib > _LARGE_MIB]
-        ),
     }
+    for mib in _SIZES_MIB:
+        large = [r for r in results if r.mib > mib]
+        row[f"above {mib} MiB"] = _mean([r.seconds / r.floor for r in large if r.floor])
     if results[0].float32:
         row["over float32"] = _mean([r.seconds / r.float32 for r in results if r.float32])
     return row

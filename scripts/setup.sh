@@ -6,6 +6,10 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 venv=${POOLFOLD_VENV:-$PWD/.venv}
 build=$PWD/build/python
 
+# Capped, as a container may see many more processors than it has memory for.
+jobs=$(nproc 2>/dev/null || echo 2)
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$((jobs < 8 ? jobs : 8))}
+
 say() { printf '==> %s\n' "$*" >&2; }
 
 # Takes pairs of a Debian package and a command that succeeds if it is not needed.
@@ -48,7 +52,7 @@ make_environment() {
 # so only the first build is slow.
 install_poolfold() {
   say "Building poolfold and installing $1; the first build takes a few minutes"
-  export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
+  export CMAKE_BUILD_PARALLEL_LEVEL=$jobs
   python -m pip install --quiet "scikit-build-core>=0.11" "nanobind>=2.12,<4"
   python -m pip install --quiet --no-build-isolation --config-settings="build-dir=$build" "$@"
 }

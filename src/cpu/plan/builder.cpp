@@ -58,7 +58,7 @@ PlanBuilder::PlanBuilder(const Geometry& geometry, Machine machine, Plan plan)
 void PlanBuilder::reserve(Region region, Checked elements) {
   if (elements.value_or(kInt64Max) > kMaxScratchBytes / plan_.lane_bytes) throw Declined{};
   int64_t& reserved = plan_.scratch_elements[static_cast<size_t>(region)];
-  reserved = std::max(reserved, *elements);
+  reserved = std::max({reserved, *elements, int64_t{1}});  // an empty region needs an address too
 }
 
 void PlanBuilder::spend(Checked bytes) {

@@ -19,7 +19,14 @@ SHALLOW = [
 
 
 def tidy(build: Path, source: Path) -> bool:
-    command = ["clang-tidy", "--quiet", "-p", build, "--extra-arg=-Wno-error", *SHALLOW, source]
+    command = [
+        "clang-tidy",
+        "--quiet",
+        f"-p={build}",
+        "--extra-arg=-Wno-error",
+        *SHALLOW,
+        str(source),
+    ]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout, result.stderr, sep="", flush=True)

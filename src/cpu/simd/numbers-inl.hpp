@@ -105,7 +105,8 @@ HWY_INLINE V maximum([[maybe_unused]] D d, V best, V next) {
   if constexpr (std::is_integral_v<hn::TFromD<D>>) {
     return hn::Max(best, next);
   } else if constexpr (kIsa == Isa::avx512) {  // x86 gives the second operand if either is NaN
-    return hn::IfThenElse(next == next, hn::Max(next, best), next);
+    const auto is_number = next == next;       // NOLINT(misc-redundant-expression)
+    return hn::IfThenElse(is_number, hn::Max(next, best), next);
   } else if constexpr (kIsa == Isa::avx2) {
     return hn::Or(hn::Max(next, best), hn::VecFromMask(d, hn::IsNaN(next)));
   } else {

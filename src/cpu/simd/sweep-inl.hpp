@@ -10,6 +10,7 @@
 
 // A loop over the vectors of a block, unrolled so that arrays of them stay in registers.
 #undef POOLFOLD_EACH
+// NOLINTNEXTLINE(modernize-loop-convert): most uses index several arrays
 #define POOLFOLD_EACH(v) _Pragma("GCC unroll 4") for (int64_t v = 0; v < kBlock; ++v)
 
 HWY_BEFORE_NAMESPACE();

@@ -1,5 +1,7 @@
 // poolfold._core.torch: result shapes, and the kernels on CPU tensors and PyTorch's threads.
 // poolfold.torch allocates the results, so they are ordinary tensors, and passes dense operands.
+#include <sys/mman.h>
+
 #include <array>
 #include <cstdint>
 #include <string>
@@ -7,6 +9,7 @@
 #include "argmax_indices.hpp"
 #include "call.hpp"
 #include "core/resolve.hpp"
+#include "core/strided.hpp"
 #include "module.hpp"
 #include "poolfold/functions.hpp"
 #include "torch_threads.hpp"
@@ -64,6 +67,23 @@ View view_of(Any tensor) {
   refuse_dtype(Checks("poolfold.torch"), "input", nb::str(dtype).c_str());
 }
 
+// A dense tensor that is about to be written. malloc maps one this large afresh for each call, and
+// faulting it in by small pages would take several times as long as the kernel.
+View result_of(Any tensor) {
+  View view = view_of(tensor);
+#ifdef MADV_HUGEPAGE
+  constexpr int64_t kAlwaysMapped = 32 << 20;
+  constexpr int64_t kHugePage = 2 << 20;
+  const int64_t bytes = element_count(view.shape) * size_of(view.dtype);
+  if (bytes >= kAlwaysMapped) {
+    const int64_t skipped = -reinterpret_cast<std::uintptr_t>(view.data) % kHugePage;
+    madvise(static_cast<char*>(view.data) + skipped, (bytes - skipped) / kHugePage * kHugePage,
+            MADV_HUGEPAGE);
+  }
+#endif
+  return view;
+}
+
 // As in PyTorch, a list of one serves every axis.
 template <class T>
 void widen(PerAxis<T>& values) {
@@ -119,7 +139,7 @@ nb::object unfolded_shape(Any input_shape, Any window) {
 
 void write_max_pool(Any x, Any fields, Any y) {
   const View image = view_of(x);
-  const View maxima = view_of(y);
+  const View maxima = result_of(y);
   const Window window = pooling_window(image, fields);
   run([&] { max_pool(image, window, maxima, threads); });
 }
@@ -127,8 +147,8 @@ void write_max_pool(Any x, Any fields, Any y) {
 template <auto pool>
 void write_max_pool_and_winners(Any x, Any fields, Any y, Any codes) {
   const View image = view_of(x);
-  const View maxima = view_of(y);
-  const View winners = view_of(codes);
+  const View maxima = result_of(y);
+  const View winners = result_of(codes);
   const Window window = pooling_window(image, fields);
   run([&] { pool(image, window, maxima, winners, threads); });
 }
@@ -136,7 +156,7 @@ void write_max_pool_and_winners(Any x, Any fields, Any y, Any codes) {
 void write_max_pool_grad(Any grad, Any argmax, Any fields, Any out) {
   const View upstream = view_of(grad);
   const View winners = view_of(argmax);
-  const View routed = view_of(out);
+  const View routed = result_of(out);
   const Window window = pooling_window(routed, fields);
   run([&] { max_pool_grad_from_argmax(upstream, winners, routed.shape, window, routed, threads); });
 }
@@ -144,7 +164,7 @@ void write_max_pool_grad(Any grad, Any argmax, Any fields, Any out) {
 // `out` is int64 and has the shape and the memory format of `argmax`.
 void write_indices(Any argmax, Any input_shape, Any fields, Any out) {
   const View winners = view_of(argmax);
-  const View indices = view_of(out);
+  const View indices = result_of(out);
   Geometry geometry =
       resolve_pooling(kIndices, "the input", shape_from(input_shape), window_of(kIndices, fields));
   kIndices.same_shape("argmax", winners.shape, geometry.pooled_shape(), "from the window");
@@ -157,7 +177,7 @@ void write_indices(Any argmax, Any input_shape, Any fields, Any out) {
 
 void write_fold(Any cols, Any mean, Any fields, Any out) {
   const View columns = view_of(cols);
-  const View image = view_of(out);
+  const View image = result_of(out);
   const Window window = window_of(kFold, fields);
   const Shape size(image.shape.begin() + 2, image.shape.end());
   const Reduce reduce = mean.is(Py_True) ? Reduce::mean : Reduce::sum;
@@ -167,7 +187,7 @@ void write_fold(Any cols, Any mean, Any fields, Any out) {
 void write_unfold(Any x, Any fields, Any out) {
   const Window window = window_of(kUnfold, fields);
   const View image = view_of(x);
-  const View columns = view_of(out);
+  const View columns = result_of(out);
   run([&] { unfold(image, window, columns, threads); });
 }
 

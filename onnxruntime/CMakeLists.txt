@@ -13,15 +13,7 @@ set_source_files_properties(factory.cpp PROPERTIES
   COMPILE_DEFINITIONS POOLFOLD_VERSION="${poolfold_VERSION}")
 # A shared poolfold does not export the rules.
 target_link_libraries(poolfold_onnxruntime PRIVATE poolfold_rules poolfold::poolfold)
-
-if(APPLE)
-  target_link_options(poolfold_onnxruntime PRIVATE
-    "LINKER:-exported_symbol,_CreateEpFactories,-exported_symbol,_ReleaseEpFactory")
-else()
-  set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
-  target_link_options(poolfold_onnxruntime PRIVATE "LINKER:--version-script=${exports}")
-  set_target_properties(poolfold_onnxruntime PROPERTIES LINK_DEPENDS "${exports}")
-endif()
+poolfold_export_only(poolfold_onnxruntime CreateEpFactories ReleaseEpFactory)
 
 if(SKBUILD)
   add_dependencies(_core poolfold_onnxruntime)

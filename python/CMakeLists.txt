@@ -9,6 +9,7 @@ nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
 poolfold_target(_core)
 target_compile_definitions(_core PRIVATE POOLFOLD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_core PRIVATE poolfold::poolfold poolfold_ascend_model)
+poolfold_export_only(_core PyInit__core)
 
 # The benchmark's memory floor and its workloads.
 set(bench "${poolfold_SOURCE_DIR}/bench")

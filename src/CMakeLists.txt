@@ -34,6 +34,10 @@ target_include_directories(poolfold PUBLIC "$<BUILD_INTERFACE:${poolfold_SOURCE_
 target_include_directories(poolfold SYSTEM PRIVATE "${POOLFOLD_HIGHWAY_INCLUDE}")
 target_compile_features(poolfold PUBLIC cxx_std_17)
 target_link_libraries(poolfold PRIVATE Threads::Threads)
+if(BUILD_SHARED_LIBS)
+  # The functions, methods, type information and virtual tables of namespace poolfold.
+  poolfold_export_only(poolfold _ZN8poolfold* _ZNK8poolfold* _ZT?N8poolfold*)
+endif()
 if(POOLFOLD_CUDA)
   target_link_libraries(poolfold PRIVATE CUDA::cudart_static)
 endif()

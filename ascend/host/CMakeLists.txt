@@ -28,7 +28,7 @@ target_include_directories(poolfold_acl PUBLIC include "${ascend}/max_pool3_d/op
                                         PRIVATE "${opdev}")
 target_link_libraries(poolfold_acl PRIVATE poolfold_ascend_model poolfold_ge_values)
 # Hides the library's own copy of poolfold, so that a client may link another.
-target_link_options(poolfold_acl PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--exclude-libs,ALL>)
+poolfold_export_only(poolfold_acl acl*)
 
 add_executable(aclnn_max_pool3_d_example "${ascend}/max_pool3_d/examples/test_aclnn_max_pool3_d.cpp")
 poolfold_target(aclnn_max_pool3_d_example)

@@ -1,12 +1,23 @@
-add_executable(poolfold_tests
-  support/memory.cpp support/random_case.cpp support/reference.cpp
-  edges_test.cpp named_operators_test.cpp random_test.cpp refusals_test.cpp scratch_test.cpp
-  threads_test.cpp views_test.cpp)
-poolfold_target(poolfold_tests)
-target_include_directories(poolfold_tests PRIVATE .)
-target_compile_definitions(poolfold_tests PRIVATE POOLFOLD_BENCH_DIR="${poolfold_SOURCE_DIR}/bench")
-target_link_libraries(poolfold_tests PRIVATE poolfold::poolfold GTest::gtest_main)
-gtest_discover_tests(poolfold_tests DISCOVERY_MODE PRE_TEST)
+add_library(poolfold_test_support STATIC support/calls.cpp support/sound_geometry.cpp)
+poolfold_target(poolfold_test_support)
+target_link_libraries(poolfold_test_support PUBLIC poolfold_reference poolfold::poolfold)
+
+function(poolfold_tests name)
+  add_executable(${name} ${ARGN})
+  poolfold_target(${name})
+  target_link_libraries(${name} PRIVATE poolfold_test_support GTest::gtest_main)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
+endfunction()
+
+poolfold_tests(poolfold_tests
+  edges_test.cpp huge_test.cpp named_operators_test.cpp properties_test.cpp random_test.cpp
+  refusals_test.cpp views_test.cpp)
+poolfold_tests(poolfold_thread_tests threads_test.cpp)
+
+# Apart, because they replace operator new.
+poolfold_tests(poolfold_memory_tests allocation_test.cpp scratch_test.cpp support/heap.cpp)
+target_compile_definitions(poolfold_memory_tests PRIVATE
+  POOLFOLD_BENCH_DIR="${poolfold_SOURCE_DIR}/bench")
 
 # Building the assertions takes far longer than running them, however they are optimised.
 file(GLOB assertions *_test.cpp)

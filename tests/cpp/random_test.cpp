@@ -1,10 +1,9 @@
 // Seeded problems against the reference, on each instruction set and on 1, 2 and 7 threads, with
-// every tensor against a guard page. POOLFOLD_TEST_SEED picks other problems.
+// every tensor against a guard page.
 #include <gtest/gtest.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdlib>
 #include <functional>
 
 #include "cpu/runtime/cache_size.hpp"
@@ -45,11 +44,9 @@ class Random : public testing::TestWithParam<Size> {
   static void for_each_problem(Use use, bool floats_only,
                                const std::function<void(const Problem&, RandomCase&)>& check) {
     name_problem_on_fault();
-    const char* chosen = std::getenv("POOLFOLD_TEST_SEED");
-    const std::uint64_t first = chosen != nullptr ? std::stoull(chosen) << 16 : 0;
     const std::uint64_t problems[] = {600, 300, 24};
     for (std::uint64_t i = 0; i < problems[static_cast<int>(GetParam())] && !HasFailure(); ++i) {
-      RandomCase random(first + i);
+      RandomCase random(first_seed() + i);
       const Problem problem = random.problem(GetParam(), use, floats_only);
       current_problem = describe(problem) + "\n";
       SCOPED_TRACE(current_problem);

@@ -1,28 +1,11 @@
 // How much memory the workloads take besides their tensors.
 #include <gtest/gtest.h>
 
-#include <atomic>
-#include <cstdlib>
 #include <fstream>
-#include <functional>
-#include <new>
 #include <sstream>
 
+#include "support/heap.hpp"
 #include "support/memory.hpp"
-
-namespace {
-
-std::atomic<size_t> largest_request{0};
-
-}  // namespace
-
-// A call has at most two large blocks at a time: the scratch of all threads, and a slab of codes.
-void* operator new[](size_t bytes) {
-  if (bytes > largest_request) largest_request = bytes;
-  return operator new(bytes);
-}
-void operator delete[](void* block) noexcept { operator delete(block); }
-void operator delete[](void* block, size_t /*bytes*/) noexcept { operator delete(block); }
 
 namespace reference {
 namespace {
@@ -47,24 +30,24 @@ Problem problem_of(const std::vector<std::string>& row, bool channels_last) {
   return problem;
 }
 
-size_t largest_block_of(const std::string& op, const Problem& p) {
+int64_t peak_of(const std::string& op, const Problem& p) {
   const bool pools = op.rfind("max_pool", 0) == 0;
   const Guarded image(p.dtype, p.image_shape());
   const Guarded other(p.dtype, pools ? p.pooled_shape() : p.columns_shape());
   const Guarded dx(p.dtype, op == "max_pool_grad" ? p.image_shape() : Shape{0});
   const auto &x = image.view(), &y = other.view();
-  largest_request = 0;
+  const int64_t before = heap::peak_bytes = heap::live_bytes.load();
   if (op == "max_pool") poolfold::max_pool(x, p.window(), y);
   if (op == "max_pool_grad") poolfold::max_pool_grad(x, y, y, p.window(), dx.view());
   if (op == "fold") poolfold::fold(y, p.output_size(), p.window(), x);
   if (op == "unfold") poolfold::unfold(x, p.window(), y);
-  return largest_request;
+  return heap::peak_bytes - before;
 }
 
 TEST(Scratch, IsWithinFourMebibytesAThreadOnEveryWorkload) {
   constexpr int kThreads = 2;
   poolfold::set_num_threads(kThreads);
-  size_t largest = 0;
+  int64_t largest = 0;
   for (const char* table : {"/workloads.csv", "/more_workloads.csv"}) {
     std::ifstream rows(POOLFOLD_BENCH_DIR + std::string(table));
     std::string line;
@@ -73,14 +56,14 @@ TEST(Scratch, IsWithinFourMebibytesAThreadOnEveryWorkload) {
       const std::vector<std::string> row = split(line, ',');
       for (const bool last : {false, true}) {
         if (last && row[1].rfind("max_pool", 0) != 0) continue;
-        const size_t bytes = largest_block_of(row[1], problem_of(row, last));
-        EXPECT_LE(2 * bytes, kThreads * (size_t{4} << 20)) << line;
+        const int64_t bytes = peak_of(row[1], problem_of(row, last));
+        EXPECT_LE(bytes, kThreads * (4 << 20)) << line;
         largest = std::max(largest, bytes);
       }
     }
   }
   EXPECT_GT(largest, 0) << "the library no longer allocates where this test looks";
-  RecordProperty("largest_block", std::to_string(largest));
+  RecordProperty("most_bytes", std::to_string(largest));
 }
 
 }  // namespace

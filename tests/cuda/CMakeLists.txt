@@ -8,16 +8,11 @@ target_include_directories(poolfold_cuda_on_host PUBLIC host)
 # There are many kernels and their problems are small, so optimising costs more than it saves.
 target_compile_options(poolfold_cuda_on_host PUBLIC -Og)
 
-add_library(poolfold_cuda_reference STATIC EXCLUDE_FROM_ALL
-  ../cpp/support/memory.cpp ../cpp/support/random_case.cpp ../cpp/support/reference.cpp)
-poolfold_target(poolfold_cuda_reference)
-target_include_directories(poolfold_cuda_reference PUBLIC . ../cpp)
-
 if(POOLFOLD_TESTS)
   add_executable(poolfold_cuda_host_tests calls_test.cpp cases.cpp kernels_test.cpp)
   poolfold_target(poolfold_cuda_host_tests)
   target_link_libraries(poolfold_cuda_host_tests PRIVATE
-    poolfold_cuda_reference poolfold_cuda_on_host GTest::gtest_main)
+    poolfold_reference poolfold_cuda_on_host GTest::gtest_main)
   gtest_discover_tests(poolfold_cuda_host_tests DISCOVERY_MODE PRE_TEST)
 endif()
 
@@ -25,8 +20,9 @@ endif()
 function(poolfold_cuda_program name)
   add_executable(${name} ${ARGN})
   poolfold_target(${name})
+  target_include_directories(${name} PRIVATE .)
   target_link_libraries(${name} PRIVATE
-    poolfold_cuda_reference poolfold_cuda_backend poolfold_rules CUDA::cudart_static)
+    poolfold_reference poolfold_cuda_backend poolfold_rules CUDA::cudart_static)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${poolfold_BINARY_DIR}")
 endfunction()
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <sstream>
 
 namespace reference {
@@ -74,6 +75,11 @@ Values RandomCase::values(DType dtype, const Shape& shape) {
                            : round_to(dtype, offset + 3.3 * between(-levels, levels) / levels);
   }
   return values;
+}
+
+std::uint64_t first_seed() {
+  const char* chosen = std::getenv("POOLFOLD_TEST_SEED");
+  return chosen != nullptr ? std::stoull(chosen) << 16 : 0;
 }
 
 std::string describe(const Problem& problem) {

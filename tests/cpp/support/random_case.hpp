@@ -38,6 +38,9 @@ class RandomCase {
   std::mt19937_64 engine_;
 };
 
+// 0, unless POOLFOLD_TEST_SEED picks other problems.
+std::uint64_t first_seed();
+
 std::string describe(const Problem& problem);
 
 }  // namespace reference

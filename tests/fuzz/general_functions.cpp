@@ -1,0 +1,94 @@
+// The arguments of the general functions, and the CPU's tiling of those that are accepted.
+#include <algorithm>
+
+#include "choices.hpp"
+#include "cpu/runtime/cache_size.hpp"
+#include "cpu/runtime/isa.hpp"
+#include "support/calls.hpp"
+#include "support/sound_geometry.hpp"
+
+namespace fuzz {
+namespace {
+
+using namespace reference;
+
+Problem problem_from(Choices& choose) {
+  Problem p{choose.dtype(DType::float64), choose.number(1), choose.number(1), {}};
+  p.slides.resize(choose.rarely() ? choose.between(0, 4) : choose.between(1, 3));
+  for (Slide& s : p.slides) {
+    s = {choose.number(1), choose.number(1), choose.number(1),
+         choose.number(1), choose.number(0), choose.number(0)};
+  }
+  p.same = choose.flip();
+  p.ceil_mode = choose.flip();
+  p.channels_last = choose.flip();
+  return p;
+}
+
+// The reference visits padding too, and counts windows in floating point.
+bool suits_the_reference(const Problem& p) {
+  double visits = std::max<double>(1, p.batch) * std::max<double>(1, p.channels);
+  for (const Slide& s : p.slides) {
+    if (std::max({s.extent, s.kernel, s.stride, s.dilation, s.before, s.after}) > 1 << 24)
+      return false;
+  }
+  const Shape pooled = p.pooled_shape();
+  for (size_t i = 0; i < p.slides.size(); ++i) {
+    visits *= std::max<double>(1, pooled[i + (p.channels_last ? 1 : 2)]) * p.slides[i].kernel;
+  }
+  return visits < 30000;
+}
+
+// Without NaN, both ways to the gradient agree.
+void compare_gradients(const Problem& p, const Shape& pooled) {
+  const Shape image = p.image_shape();
+  Values values(count(image));
+  for (size_t i = 0; i < values.size(); ++i) values[i] = i * 7 % 11;
+  const Guarded x(p.dtype, image, values);
+  const Guarded y(p.dtype, pooled);
+  const Guarded argmax(argmax_dtype(image, p.window()), pooled);
+  poolfold::max_pool_with_argmax(x.view(), p.window(), y.view(), argmax.view());
+  const Guarded plain(p.dtype, pooled);
+  poolfold::max_pool(x.view(), p.window(), plain.view());
+  require_no(plain.difference_from(y.values()));
+
+  const Guarded grad(p.dtype, pooled, Values(count(pooled), 1));
+  const Guarded one(p.dtype, image), other(p.dtype, image);
+  poolfold::max_pool_grad(x.view(), y.view(), grad.view(), p.window(), one.view());
+  poolfold::max_pool_grad_from_argmax(grad.view(), argmax.view(), image, p.window(), other.view());
+  require_no(one.difference_from(other.values()));
+}
+
+// The mean of an image's own tiles is that image, wherever a tile covers it.
+void compare_round_trip(const Problem& p) {
+  const Shape columns = poolfold::unfold_shape(p.image_shape(), p.window());
+  require_no(fault_in_geometry(p, Use::columns));
+  if (!is_small(columns)) return;
+  const Guarded image(p.dtype, p.image_shape(), Values(count(p.image_shape()), 2));
+  const Guarded cols(p.dtype, columns), again(p.dtype, columns);
+  poolfold::unfold(image.view(), p.window(), cols.view());
+  poolfold::fold(cols.view(), p.output_size(), p.window(), image.view(), poolfold::Reduce::mean);
+  poolfold::unfold(image.view(), p.window(), again.view());
+  require_no(again.difference_from(cols.values()));
+}
+
+}  // namespace
+
+void general_functions(Choices& choose) {
+  namespace cpu = poolfold::cpu;
+  const std::vector<cpu::Isa> isas = cpu::available_isas();
+  cpu::set_active_isa(isas[choose.between(0, isas.size() - 1)]);
+  cpu::cache_bytes = choose.flip() ? 0 : 16 << 20;
+
+  const Problem p = problem_from(choose);
+  require_no(fault_in_geometry(p, Use::pooling));
+  const Shape pooled = poolfold::max_pool_shape(p.image_shape(), p.window());
+  if (!is_small(p.image_shape()) || !is_small(pooled)) return;
+  compare_gradients(p, pooled);
+  if (suits_the_reference(p)) {
+    for (const Call& call : every_call(p)) require_no(call.difference());
+  }
+  compare_round_trip(p);
+}
+
+}  // namespace fuzz

@@ -1,5 +1,8 @@
 #include "model/chip/turns.hpp"
 
+#include <new>
+#include <system_error>
+
 namespace poolfold::ascend::model {
 namespace {
 
@@ -33,7 +36,11 @@ void Turns::give_turn(size_t task) {
   Task& other = tasks_[task];
   std::unique_lock lock(mutex_);
   other.running = true;
-  if (!other.thread.joinable()) other.thread = std::thread(&Turns::run, this, task);
+  try {
+    if (!other.thread.joinable()) other.thread = std::thread(&Turns::run, this, task);
+  } catch (const std::system_error&) {
+    throw std::bad_alloc();  // no room for its stack
+  }
   other.turn.notify_one();
   other.turn.wait(lock, [&] { return !other.running; });
 }

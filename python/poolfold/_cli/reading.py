@@ -65,6 +65,8 @@ def _read_header(path: Path, file: io.FileIO) -> tuple[tuple[int, ...], bool, np
             return (npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0)(file)
     except OSError:
         raise
+    except MemoryError as error:
+        raise CommandError(f"{path} has a damaged header: it does not fit in memory") from error
     except Exception as error:  # NumPy lets the errors of Python's own parser through.
         raise CommandError(f"{path} has a damaged header: {error!s:.200}") from error
 

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import poolfold
+from manual import block
 from poolfold import ops
 from poolfold._cli import main
-from support import BFLOAT16, ROOT, assert_same, awkward, normal
+from support import BFLOAT16, assert_same, awkward, normal
 
 MODEL = "ascend-model"
 
@@ -117,9 +118,8 @@ def test_plan_of_an_empty_batch(capsys):
 
 
 def test_plan_in_the_manual(capsys):
-    manual = (ROOT / "docs/ascend-model.md").read_text()
-    line, shown = manual.split("$ poolfold ")[1].split("```")[0].split("\n", 1)
-    assert main(shlex.split(line)) == 0
+    line, shown = block("docs/ascend-model.md", "console").split("\n", 1)
+    assert main(shlex.split(line)[2:]) == 0
     assert capsys.readouterr().out == shown
 
 

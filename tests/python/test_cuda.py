@@ -15,6 +15,7 @@ from types import SimpleNamespace
 import pytest
 
 import poolfold
+from manual import block
 from poolfold import _core, _cuda
 from support import ROOT, refused
 
@@ -255,6 +256,22 @@ def test_accelerate_leaves_cuda_tensors_unless_asked(torch, pt, gpu):
         check(stock, launches=0)
     with pt.accelerate_functional(cuda=True):
         check(stock, launches=4)
+
+
+def test_the_manual(torch, pt, gpu, monkeypatch):
+    if not torch.cuda.is_available():
+        monkeypatch.setattr(torch.Tensor, "cuda", lambda self: self)
+    x = values(torch, (1, 2, 7, 7))
+    names = {"poolfold": poolfold, "model": torch.nn.Sequential(torch.nn.MaxPool2d(2))}
+
+    def snippet(tensor):
+        exec(block("docs/cuda.md", "python"), scope := names | {"x": tensor})
+        return scope["y"], scope["model"](tensor)
+
+    (y, pooled), launches = gpu(snippet, x)
+    assert launches == 2
+    assert torch.equal(y, poolfold.max_pool(x, 3, 2, "same"))
+    assert torch.equal(pooled, poolfold.max_pool(x, 2))
 
 
 def test_torch_compile_takes_availability_as_a_constant(torch, pt):

@@ -1,15 +1,56 @@
-"""The examples in the manual and in docstrings run as shown."""
+"""The examples in the manual and in docstrings run as shown, and its links lead somewhere."""
 
+import ast
 import doctest
+import importlib
+import inspect
 import re
 import shlex
+import subprocess
 
 import numpy as np
 import pytest
 
 import poolfold
+from manual import PAGES, all_blocks, block, text_of
 from poolfold._cli import main
-from support import ROOT, assert_same
+from support import ROOT, assert_same, python
+
+# The fixture that a page needs, and the module whose signatures it shows.
+NEEDS = {"docs/pytorch.md": "torch", "docs/onnxruntime.md": "provider"}
+SIGNATURES = {
+    "docs/functions.md": "poolfold",
+    "docs/named-operators.md": "poolfold.ops",
+    "docs/pytorch.md": "poolfold.torch",
+    "docs/onnxruntime.md": "poolfold.onnxruntime",
+}
+
+# The blocks that are neither Python sessions nor signatures, by language. A new one needs a test.
+OTHER_BLOCKS = {
+    "README.md": "sh",  # here
+    "README.zh-CN.md": "sh",  # here
+    "docs/ascend-model.md": "console sh",  # test_ascend_model.py; tests/install
+    "docs/ascend.md": "sh sh sh",  # here; tests/install
+    "docs/command-line.md": "sh text",  # here
+    "docs/cpp.md": "cpp sh cmake",  # tests/install
+    "docs/cuda.md": "sh python cpp sh",  # test_cuda.py; tests/install
+    "docs/onnxruntime.md": "sh cpp",  # tests/install
+    "docs/performance.md": "sh",  # here
+}
+
+
+def shows_signatures(page, text):
+    return page in SIGNATURES and re.match(r"\w+\(", text)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_no_block_lacks_a_test(page):
+    others = [
+        language
+        for language, text in all_blocks(page)
+        if not text.startswith(">>>") and not shows_signatures(page, text)
+    ]
+    assert " ".join(others) == OTHER_BLOCKS.get(page, "")
 
 
 @pytest.mark.parametrize("module", [poolfold._functions, poolfold.ops])
@@ -18,24 +59,81 @@ def test_docstrings(module):
     assert (failed, attempted > 0) == (0, True)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_python_pages(page):
-    failed, attempted = doctest.testfile(str(ROOT / page), module_relative=False)
+@pytest.mark.parametrize("page", [page for page in PAGES if ">>>" in text_of(page)])
+def test_python_sessions(request, page):
+    if page in NEEDS:
+        request.getfixturevalue(NEEDS[page])
+    failed, attempted = doctest.testfile(str(ROOT / page), module_relative=False, encoding="utf-8")
     assert (failed, attempted > 0) == (0, True)
 
 
-@pytest.mark.usefixtures("provider")
-def test_onnxruntime_page():
-    page = str(ROOT / "docs" / "onnxruntime.md")
-    failed, attempted = doctest.testfile(page, module_relative=False)
-    assert (failed, attempted > 0) == (0, True)
+def parameters(function):
+    return [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
 
 
-def test_command_line_page(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("page", "module"), SIGNATURES.items())
+def test_signatures(request, page, module):
+    if page in NEEDS:
+        request.getfixturevalue(NEEDS[page])
+    (text,) = (text for _, text in all_blocks(page) if shows_signatures(page, text))
+    source = re.sub(r"^(\w.*?\)) *(#[^\n]*)?$", r"def \1: ...", text, flags=re.S | re.M)
+    shown = {}
+    exec(source, {}, shown)
+    assert len(shown) == len(ast.parse(source).body) > 0
+    for name, function in shown.items():
+        actual = getattr(importlib.import_module(module), name)
+        assert parameters(function) == parameters(actual), name
+
+
+def test_command_line_page(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     image = np.arange(256, dtype="float32").reshape(1, 1, 16, 16)
     np.save("in.npy", image)
-    page = (ROOT / "docs" / "command-line.md").read_text()
-    for line in re.search("```sh\n(.*?)```", page, re.DOTALL)[1].splitlines():
+    for line in block("docs/command-line.md", "sh").splitlines():
         assert main(shlex.split(line)[1:]) == 0, line
     assert_same(np.load("rebuilt.npy"), image)
+    assert main(shlex.split("max-pool in.npy -o out.npy --kernel 2 --stride 0")) == 1
+    assert capsys.readouterr().err == block("docs/command-line.md", "text")
+
+
+def test_performance_page(tmp_path, monkeypatch):
+    """Each command, on one small case unless it brings a shape of its own."""
+    monkeypatch.chdir(tmp_path)
+    timing, own_shape, chart = block("docs/performance.md", "sh").splitlines()
+    script, *flags = shlex.split(timing, comments=True)
+    assert (ROOT / script).read_text().endswith('poolfold bench "$@"\n')
+    assert main(["bench", *flags, "--case", "tiny_pool", "--case", "tiny_fold"]) == 0
+    assert main(shlex.split(own_shape, comments=True)[1:]) == 0
+    _, script, *files = shlex.split(chart, comments=True)
+    assert python(ROOT / script, *files).returncode == 0
+    assert (tmp_path / files[-1]).read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("page", ["README.md", "README.zh-CN.md"])
+def test_ci_runs_the_two_commands(page):
+    commands = [line.split("#")[0].strip() for line in block(page, "sh").splitlines()]
+    assert commands == re.findall(r"^ .*\b(scripts/\w+)$", text_of(".ci/run"), re.MULTILINE)
+
+
+@pytest.mark.parametrize("index", [0, 1])
+def test_commands_for_an_npu_parse_and_name_real_things(index):
+    """They need CANN, so they can't run."""
+    commands = block("docs/ascend.md", "sh", index)
+    subprocess.run(["bash", "-n"], input=commands, text=True, check=True)
+    build = "".join(path.read_text() for path in ROOT.glob("ascend/package/**/CMakeLists.txt"))
+    names = re.findall(r"(?:-D(?=POOLFOLD)|--target )(\w+)", commands)
+    paths = re.findall(r" (ascend/\S+)", commands.replace("$op", "*"))
+    assert names or paths
+    assert [name for name in names if name not in build + text_of("CMakeLists.txt")] == []
+    assert [path for path in paths if not any(ROOT.glob(path))] == []
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links(page):
+    for target in re.findall(r"\]\((?!https?:)([^)]+)\)", text_of(page)):
+        name, _, anchor = target.partition("#")
+        path = (ROOT / page).parent / name if name else ROOT / page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text_of(path), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]

@@ -1,6 +1,7 @@
 """The examples run, check their results and save a picture."""
 
 import importlib.util
+import re
 
 import pytest
 from matplotlib.image import imread
@@ -28,6 +29,15 @@ def test_saves_a_picture(example):
 def test_equals_torch(example):
     name, printed, _ = example
     assert printed.count("equals PyTorch's") == CHECKS_AGAINST_TORCH[name]
+
+
+@pytest.mark.usefixtures("torch")
+def test_accelerate_model():
+    done = python(ROOT / "examples" / "accelerate_model.py")
+    assert done.returncode == 0, done.stderr
+    assert "swapped modules: ['1', '4']" in done.stdout
+    before, after = map(int, re.search(r"(\d+) bytes before, (\d+) after", done.stdout).groups())
+    assert after < before / 2
 
 
 def test_a_difference_stops_an_example():

@@ -22,7 +22,7 @@ if(SKBUILD AND NOT POOLFOLD_TESTS)
   return()
 endif()
 
-add_subdirectory(host)
+add_subdirectory(host_library)
 
 add_executable(ascend_counts "${poolfold_SOURCE_DIR}/bench/ascend_counts.cpp")
 poolfold_target(ascend_counts)

@@ -6,9 +6,9 @@
 
 #include <optional>
 
-#include "common/launch.hpp"
 #include "model/counts.hpp"
 #include "model/violation.hpp"
+#include "plan/launch.hpp"
 #include "poolfold/ops.hpp"
 
 namespace poolfold::ascend::model {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "common/launch.hpp"
+#include "plan/launch.hpp"
 #include "poolfold/ops.hpp"
 
 namespace poolfold::ascend::model {

@@ -20,6 +20,4 @@ foreach(cores 40 48)
            COMMAND ascend_counts "${poolfold_SOURCE_DIR}/bench/workloads.csv" ${cores})
 endforeach()
 
-if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/glue/CMakeLists.txt")
-  add_subdirectory(glue)
-endif()
+add_subdirectory(glue)

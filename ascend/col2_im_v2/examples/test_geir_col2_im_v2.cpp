@@ -1,6 +1,6 @@
 // Col2ImV2 in a graph, on an Ascend 950: four overlapping 2 x 2 windows summed into a 3 x 3 image.
 #include "col2_im_v2/op_graph/col2_im_v2_proto.h"
-#include "common/geir_example.hpp"
+#include "glue/geir_example.hpp"
 
 namespace {
 

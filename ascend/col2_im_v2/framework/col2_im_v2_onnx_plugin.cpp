@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "common/report.hpp"
+#include "glue/log_failure.hpp"
 #include "graph/graph.h"
 #include "graph/operator_factory.h"
 #include "ops/attributes.hpp"

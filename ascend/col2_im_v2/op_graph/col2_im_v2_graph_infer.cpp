@@ -1,7 +1,7 @@
 // Type inference of Col2ImV2. Including the prototype registers it.
 #include "col2_im_v2/op_graph/col2_im_v2_proto.h"
 #include "col2_im_v2/op_host/col2_im_v2_node.hpp"
-#include "common/inference.hpp"
+#include "glue/inference.hpp"
 
 namespace poolfold::ascend::col2im_v2_node {
 namespace {

@@ -1,5 +1,5 @@
 // What the Col2ImV2 kernel supports.
-#include "common/op_def.hpp"
+#include "glue/op_def.hpp"
 
 namespace ops {
 

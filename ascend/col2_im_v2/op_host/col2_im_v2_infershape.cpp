@@ -1,6 +1,6 @@
 // Shape inference of Col2ImV2.
 #include "col2_im_v2/op_host/col2_im_v2_node.hpp"
-#include "common/inference.hpp"
+#include "glue/inference.hpp"
 
 namespace poolfold::ascend::col2im_v2_node {
 namespace {

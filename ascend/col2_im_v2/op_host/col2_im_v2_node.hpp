@@ -1,7 +1,7 @@
 // Where a Col2ImV2 node keeps its tensors and attributes.
 #pragma once
 
-#include "common/callback.hpp"
+#include "glue/callback.hpp"
 #include "ops/resolve.hpp"
 
 namespace poolfold::ascend::col2im_v2_node {

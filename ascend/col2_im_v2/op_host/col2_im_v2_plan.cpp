@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "common/plan_checks.hpp"
-#include "common/simt_launch.hpp"
 #include "ops/resolve.hpp"
+#include "plan/check_chip.hpp"
+#include "plan/simt_launch.hpp"
 
 namespace poolfold::ascend {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "col2_im_v2/op_kernel/col2_im_v2_tiling_data.h"
-#include "common/launch.hpp"
+#include "plan/launch.hpp"
 #include "poolfold/ops.hpp"
 
 namespace poolfold::ascend {

@@ -2,8 +2,8 @@
 #include "aclnn_max_pool3_d.h"
 
 #include "aclnn_kernels/contiguous.h"
-#include "common/aclnn_status.hpp"
-#include "common/aclnn_tensor.hpp"
+#include "glue/aclnn_status.hpp"
+#include "glue/aclnn_tensor.hpp"
 #include "opdev/make_op_executor.h"
 #include "opdev/op_dfx.h"
 #include "opdev/op_executor.h"

@@ -1,5 +1,5 @@
 // Type inference of MaxPool3D. Including the prototype registers it.
-#include "common/inference.hpp"
+#include "glue/inference.hpp"
 #include "max_pool3_d/op_graph/max_pool3_d_proto.h"
 #include "max_pool3_d/op_host/max_pool3_d_node.hpp"
 

@@ -1,7 +1,7 @@
 // The attributes of MaxPool3D, for the callbacks and for the host build of ACLNN.
 #pragma once
 
-#include "common/cann_values.hpp"
+#include "glue/cann_values.hpp"
 #include "ops/resolve.hpp"
 
 namespace poolfold::ascend::max_pool_3d_node {

@@ -1,5 +1,5 @@
 // Shape inference of MaxPool3D. It sees logical shapes: CANN derives the stored ones afterwards.
-#include "common/inference.hpp"
+#include "glue/inference.hpp"
 #include "max_pool3_d/op_host/max_pool3_d_node.hpp"
 
 namespace poolfold::ascend::max_pool_3d_node {

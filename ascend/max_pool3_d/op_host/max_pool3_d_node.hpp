@@ -1,7 +1,7 @@
 // Where a MaxPool3D node keeps its tensors.
 #pragma once
 
-#include "common/callback.hpp"
+#include "glue/callback.hpp"
 #include "max_pool3_d/op_host/max_pool3_d_attrs.hpp"
 
 namespace poolfold::ascend::max_pool_3d_node {

@@ -5,9 +5,9 @@
 #include <limits>
 #include <vector>
 
-#include "common/plan_checks.hpp"
 #include "core/strided.hpp"
 #include "ops/resolve.hpp"
+#include "plan/check_chip.hpp"
 
 namespace poolfold::ascend {
 namespace {

@@ -1,8 +1,8 @@
 // The tiling of MaxPool3D for Ascend 910B.
 #pragma once
 
-#include "common/launch.hpp"
 #include "max_pool3_d/op_kernel/max_pool3_d_tiling_data.h"
+#include "plan/launch.hpp"
 #include "poolfold/ops.hpp"
 
 namespace poolfold::ascend {

@@ -1,5 +1,5 @@
 // The tiling callback of MaxPool3D.
-#include "common/tiling.hpp"
+#include "glue/tiling.hpp"
 #include "max_pool3_d/op_host/max_pool3_d_node.hpp"
 #include "max_pool3_d/op_host/max_pool3_d_plan.hpp"
 

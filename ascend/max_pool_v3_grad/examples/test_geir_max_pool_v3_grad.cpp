@@ -1,5 +1,5 @@
 // MaxPoolV3Grad in a graph, on an Ascend 950: four overlapping 2 x 2 windows of a 3 x 3 image.
-#include "common/geir_example.hpp"
+#include "glue/geir_example.hpp"
 #include "max_pool_v3_grad/op_graph/max_pool_v3_grad_proto.h"
 
 namespace {

@@ -1,5 +1,5 @@
 // Type inference of MaxPoolV3Grad. Including the prototype registers it.
-#include "common/inference.hpp"
+#include "glue/inference.hpp"
 #include "max_pool_v3_grad/op_graph/max_pool_v3_grad_proto.h"
 #include "max_pool_v3_grad/op_host/max_pool_v3_grad_node.hpp"
 

@@ -1,5 +1,5 @@
 // What the MaxPoolV3Grad kernel supports.
-#include "common/op_def.hpp"
+#include "glue/op_def.hpp"
 
 namespace ops {
 

@@ -1,5 +1,5 @@
 // Shape inference of MaxPoolV3Grad.
-#include "common/inference.hpp"
+#include "glue/inference.hpp"
 #include "max_pool_v3_grad/op_host/max_pool_v3_grad_node.hpp"
 
 namespace poolfold::ascend::max_pool_v3_grad_node {

@@ -1,7 +1,7 @@
 // Where a MaxPoolV3Grad node keeps its tensors and attributes.
 #pragma once
 
-#include "common/callback.hpp"
+#include "glue/callback.hpp"
 #include "ops/resolve.hpp"
 
 namespace poolfold::ascend::max_pool_v3_grad_node {

@@ -1,8 +1,8 @@
 #include "max_pool_v3_grad/op_host/max_pool_v3_grad_plan.hpp"
 
-#include "common/plan_checks.hpp"
-#include "common/simt_launch.hpp"
 #include "ops/resolve.hpp"
+#include "plan/check_chip.hpp"
+#include "plan/simt_launch.hpp"
 
 namespace poolfold::ascend {
 namespace {

@@ -1,8 +1,8 @@
 // The tiling of MaxPoolV3Grad for Ascend 950.
 #pragma once
 
-#include "common/launch.hpp"
 #include "max_pool_v3_grad/op_kernel/max_pool_v3_grad_tiling_data.h"
+#include "plan/launch.hpp"
 #include "poolfold/ops.hpp"
 
 namespace poolfold::ascend {

@@ -5,8 +5,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "common/launch.hpp"
 #include "model/chip/core.hpp"
+#include "plan/launch.hpp"
 #include "poolfold/view.hpp"
 
 namespace poolfold::ascend::model {

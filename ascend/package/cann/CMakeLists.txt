@@ -65,7 +65,7 @@ npu_op_package_add(${vendor_name} FILES ${prototypes} TYPE GRAPH)
 # CANN compiles kernels from one folder, which must hold all that they include.
 set(kernels "${CMAKE_BINARY_DIR}/op_kernel")
 operator_files(kernel_sources op_kernel/*)
-file(GLOB shared_sources CONFIGURE_DEPENDS "${ascend}/common/*.h" "${root}/src/simt/*")
+file(GLOB shared_sources CONFIGURE_DEPENDS "${ascend}/device/*.h" "${root}/src/simt/*")
 foreach(source IN LISTS kernel_sources shared_sources)
   file(RELATIVE_PATH place "${root}" "${source}")
   string(REGEX REPLACE "^(ascend/[^/]+/op_kernel|ascend|src)/(.*)" "\\2" place "${place}")

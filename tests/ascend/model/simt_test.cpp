@@ -3,7 +3,7 @@
 #include <array>
 
 #include "ascendc/host_api/tiling/template_argument.h"
-#include "common/simt_device.h"
+#include "device/simt_device.h"
 #include "harness.hpp"
 
 namespace poolfold::ascend::model::test {

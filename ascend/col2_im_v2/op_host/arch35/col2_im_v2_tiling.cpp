@@ -1,7 +1,7 @@
 // The tiling callback of Col2ImV2.
 #include "col2_im_v2/op_host/col2_im_v2_node.hpp"
 #include "col2_im_v2/op_host/col2_im_v2_plan.hpp"
-#include "common/tiling.hpp"
+#include "glue/tiling.hpp"
 
 namespace poolfold::ascend::col2im_v2_node {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "../col2_im_v2_tiling_data.h"
-#include "common/simt_device.h"
+#include "device/simt_device.h"
 #include "simt/fold.hpp"
 
 namespace poolfold::kernels::col2im {

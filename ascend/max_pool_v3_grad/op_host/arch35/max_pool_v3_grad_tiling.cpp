@@ -1,5 +1,5 @@
 // The tiling callback of MaxPoolV3Grad.
-#include "common/tiling.hpp"
+#include "glue/tiling.hpp"
 #include "max_pool_v3_grad/op_host/max_pool_v3_grad_node.hpp"
 #include "max_pool_v3_grad/op_host/max_pool_v3_grad_plan.hpp"
 

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "../max_pool_v3_grad_tiling_data.h"
-#include "common/simt_device.h"
+#include "device/simt_device.h"
 #include "simt/max_pool_grad.hpp"
 
 namespace poolfold::kernels::pool_grad {

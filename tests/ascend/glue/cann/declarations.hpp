@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cann/builder.hpp"
-#include "host/ge_values.hpp"
+#include "host_library/ge_values.hpp"
 
 namespace ops {
 

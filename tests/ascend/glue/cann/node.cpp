@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "common/launch.hpp"
+#include "plan/launch.hpp"
 
 namespace cann {
 namespace {

@@ -1,8 +1,8 @@
-// What tiling needs beyond an operator's own checks.
+// The one check that tiling adds to an operator's own.
 #pragma once
 
-#include "common/launch.hpp"
 #include "core/checks.hpp"
+#include "plan/launch.hpp"
 
 namespace poolfold::ascend {
 

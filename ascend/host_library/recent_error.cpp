@@ -1,4 +1,4 @@
-#include "host/recent_error.hpp"
+#include "host_library/recent_error.hpp"
 
 #include <array>
 #include <cstdio>

@@ -1,8 +1,8 @@
 // What the inference and tiling callbacks share.
 #pragma once
 
-#include "common/cann_values.hpp"
-#include "common/report.hpp"
+#include "glue/cann_values.hpp"
+#include "glue/log_failure.hpp"
 #include "register/op_impl_registry.h"
 
 namespace poolfold::ascend {

@@ -6,8 +6,8 @@
 
 #include "acl/acl.h"
 #include "core/dtype.hpp"
-#include "host/handles.hpp"
-#include "host/recent_error.hpp"
+#include "host_library/handles.hpp"
+#include "host_library/recent_error.hpp"
 
 namespace {
 

@@ -9,13 +9,13 @@ function(poolfold_stand_in folder header)
 endfunction()
 
 set(values "${CMAKE_CURRENT_BINARY_DIR}/ge_values")
-poolfold_stand_in("${values}" host/ge_values.hpp
+poolfold_stand_in("${values}" host_library/ge_values.hpp
   exe_graph/runtime/runtime_attrs.h exe_graph/runtime/shape.h graph/types.h)
 add_library(poolfold_ge_values INTERFACE)
 target_include_directories(poolfold_ge_values INTERFACE "${values}" "${ascend}")
 
 set(opdev "${CMAKE_CURRENT_BINARY_DIR}/opdev")
-poolfold_stand_in("${opdev}" host/opdev.hpp
+poolfold_stand_in("${opdev}" host_library/opdev.hpp
   aclnn_kernels/contiguous.h opdev/common_types.h opdev/make_op_executor.h opdev/op_dfx.h
   opdev/op_executor.h opdev/op_log.h)
 

@@ -1,6 +1,6 @@
 // The steps that an executor can record.
 #include "core/strided.hpp"
-#include "host/opdev.hpp"
+#include "host_library/opdev.hpp"
 #include "max_pool3_d/op_host/max_pool3_d_attrs.hpp"
 #include "model/model.hpp"
 #include "opdev/op_errno.h"

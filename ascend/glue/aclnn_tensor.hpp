@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "common/cann_values.hpp"
 #include "core/strided.hpp"
+#include "glue/cann_values.hpp"
 #include "opdev/common_types.h"
 
 namespace poolfold::ascend {

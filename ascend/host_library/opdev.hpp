@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "aclnn/acl_meta.h"
-#include "host/ge_values.hpp"
-#include "host/recent_error.hpp"
+#include "host_library/ge_values.hpp"
+#include "host_library/recent_error.hpp"
 #include "poolfold/view.hpp"
 
 struct aclIntArray {

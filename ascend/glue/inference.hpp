@@ -1,7 +1,7 @@
 // Reading and writing CANN's inference contexts.
 #pragma once
 
-#include "common/callback.hpp"
+#include "glue/callback.hpp"
 
 namespace poolfold::ascend {
 

@@ -1,6 +1,6 @@
 // Tensors and integer lists, as a client makes them.
-#include "common/aclnn_tensor.hpp"
-#include "host/opdev.hpp"
+#include "glue/aclnn_tensor.hpp"
+#include "host_library/opdev.hpp"
 #include "opdev/op_errno.h"
 
 namespace {

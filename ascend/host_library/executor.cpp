@@ -1,8 +1,8 @@
 // The life of an executor and of the temporaries that it keeps in the client's workspace.
-#include "common/aclnn_status.hpp"
 #include "core/strided.hpp"
-#include "host/handles.hpp"
-#include "host/opdev.hpp"
+#include "glue/aclnn_status.hpp"
+#include "host_library/handles.hpp"
+#include "host_library/opdev.hpp"
 
 namespace poolfold::ascend::host {
 namespace {

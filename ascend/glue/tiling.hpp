@@ -3,8 +3,8 @@
 
 #include <stdexcept>
 
-#include "common/callback.hpp"
-#include "common/launch.hpp"
+#include "glue/callback.hpp"
+#include "plan/launch.hpp"
 #include "tiling/platform/platform_ascendc.h"
 
 namespace poolfold::ascend {

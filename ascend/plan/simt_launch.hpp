@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "common/launch.hpp"
 #include "core/integer.hpp"
+#include "plan/launch.hpp"
 
 namespace poolfold::ascend {
 

@@ -1,17 +1,16 @@
-// What MaxPool3D does on the CPU model of Ascend 910B, for the max_pool rows of a workload table in
+// What MaxPool3D does on the CPU model of Ascend 910B, for a workload table's 3-D max_pool rows in
 // each layout and type. These are counts, not times. The exit status is 1 if a target is missed.
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <cstring>
-#include <fstream>
 #include <random>
-#include <sstream>
 #include <string>
 
 #include "core/dtype.hpp"
 #include "core/strided.hpp"
 #include "model/model.hpp"
+#include "workloads.hpp"
 
 namespace {
 
@@ -19,54 +18,28 @@ using namespace poolfold;  // NOLINT
 using ascend::Chip;
 using ascend::model::CoreCounts;
 using ascend::model::Counts;
+using bench::Workload;
 
 constexpr const char* kUsage =
     "usage: ascend_counts WORKLOADS.csv [CORES] [--verify]\n"
     "  --verify  run with data under every rule, and compare with the CPU back end (minutes)\n";
 
-struct Workload {
-  std::string name;
-  Shape ncdhw;
-  ops::MaxPool3DAttrs attrs;
-};
-
-std::vector<std::string> split(const std::string& line, char separator) {
-  std::vector<std::string> fields;
-  std::istringstream stream(line);
-  for (std::string field; std::getline(stream, field, separator);) fields.push_back(field);
-  return fields;
+std::vector<Workload> pooling_in_3d(const std::string& path) {
+  std::vector<Workload> chosen;
+  for (const Workload& workload : bench::read_workloads(path)) {
+    if (workload.op == "max_pool" && workload.kernel.size() == 3) chosen.push_back(workload);
+  }
+  if (chosen.empty()) throw std::invalid_argument(path + " has no 3-D max_pool row");
+  return chosen;
 }
 
-ops::Ints numbers(const std::string& field, size_t count) {
-  ops::Ints values;
-  std::istringstream stream(field + 'x');
-  char separator = 0;
-  for (int64_t value = 0; stream >> value >> separator && separator == 'x';)
-    values.push_back(value);
-  if (values.size() != count) {
-    throw std::invalid_argument(field + " is not " + std::to_string(count) +
-                                " number(s) joined by x");
-  }
-  return values;
-}
-
-std::vector<Workload> read_workloads(const std::string& path) {
-  std::vector<Workload> workloads;
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) {
-    const std::vector<std::string> row = split(line, ',');
-    if (row.size() < 7 || row[1] != "max_pool") continue;
-    const ops::Ints p = numbers(row[5], 3);
-    workloads.push_back({row[0],
-                         numbers(row[2], 5),
-                         {numbers(row[3], 3),
-                          numbers(row[4], 3),
-                          "CALCULATED",
-                          {p[0], p[0], p[1], p[1], p[2], p[2]},
-                          numbers(row[6], 3)}});
-  }
-  if (workloads.empty()) throw std::invalid_argument("no max_pool row can be read from " + path);
-  return workloads;
+ops::MaxPool3DAttrs attrs_of(const Workload& workload, const std::string& layout) {
+  const ops::Ints& p = workload.pad;
+  ops::MaxPool3DAttrs attrs{workload.kernel, workload.stride, "CALCULATED"};
+  attrs.pads = {p[0], p[0], p[1], p[1], p[2], p[2]};
+  attrs.dilation = workload.dilation;
+  if (layout == "NCDHW") attrs.data_format = layout;
+  return attrs;
 }
 
 Shape stored_shape(const Shape& s, const std::string& layout) {
@@ -117,13 +90,12 @@ bool measure(const std::vector<Workload>& workloads, const std::string& layout, 
               "busiest bytes", "busiest vector", "lanes");
   double log_reads = 0, most_reads = 0, most_bytes = 0, most_vector = 0, least_lanes = 1;
   int runs = 0;
-  for (Workload workload : workloads) {
-    if (layout == "NCDHW") workload.attrs.data_format = layout;
-    const Shape x = stored_shape(workload.ncdhw, layout);
+  for (const Workload& workload : workloads) {
+    const ops::MaxPool3DAttrs attrs = attrs_of(workload, layout);
+    const Shape x = stored_shape(workload.shape, layout);
     for (const DType dtype : {DType::float32, DType::float16, DType::bfloat16}) {
-      const Counts counts = verify
-                                ? verified_counts(x, dtype, workload.attrs, chip)
-                                : ascend::model::count_max_pool_3d(x, dtype, workload.attrs, chip);
+      const Counts counts = verify ? verified_counts(x, dtype, attrs, chip)
+                                   : ascend::model::count_max_pool_3d(x, dtype, attrs, chip);
       const double reads = static_cast<double>(total(counts, &CoreCounts::bytes_read)) /
                            element_count(x) / size_of(dtype);
       const double bytes = imbalance(counts, chip, [](auto& core) { return core.bytes_moved(); });
@@ -158,9 +130,9 @@ int main(int argc, char** argv) try {
     std::fputs(kUsage, stderr);
     return 2;
   }
-  const std::vector<Workload> workloads = read_workloads(arguments[0]);
+  const std::vector<Workload> workloads = pooling_in_3d(arguments[0]);
   Chip chip = ascend::kAscend910B;
-  if (arguments.size() == 2) chip.cores = numbers(arguments[1], 1)[0];
+  if (arguments.size() == 2) chip.cores = bench::numbers(arguments[1], 1)[0];
 
   std::printf("Counts on the model of a 910B with %d cores. They are not device times.\n",
               static_cast<int>(chip.cores));

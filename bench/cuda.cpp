@@ -6,52 +6,31 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
-#include <fstream>
 #include <functional>
 #include <map>
 #include <random>
-#include <sstream>
 
 #include "device_tensor.hpp"
+#include "workloads.hpp"
 
 namespace reference {
 namespace {
 
 namespace cuda = poolfold::cuda;
+using bench::Fields;
+using bench::Workload;
 
 // bench/cuda_torch.py times in the same way.
 constexpr int kWarmUps = 3;
 constexpr int kRuns = 21;
 constexpr int64_t kFlushBytes = 512 << 20;
 
-using Fields = std::vector<std::string>;
-
-Fields split(const std::string& line, char separator) {
-  Fields fields;
-  std::istringstream text(line);
-  for (std::string field; std::getline(text, field, separator);) fields.push_back(field);
-  return fields;
-}
-
-// The rows under a header.
-std::vector<Fields> read_table(const std::string& path) {
-  std::ifstream file(path);
-  std::string line;
-  if (!std::getline(file, line)) throw std::runtime_error("can't read " + path);
-  std::vector<Fields> rows;
-  while (std::getline(file, line)) rows.push_back(split(line, ','));
-  return rows;
-}
-
-Problem problem_of(const Fields& workload, DType dtype, bool channels_last) {
-  const auto entry = [&](size_t column, size_t i) -> int64_t {
-    return std::stoll(split(workload.at(column), 'x').at(i));
-  };
-  Problem problem{dtype, entry(2, 0), entry(2, 1), {}};
+Problem problem_of(const Workload& w, DType dtype, bool channels_last) {
+  Problem problem{dtype, w.shape[0], w.shape[1], {}};
   problem.channels_last = channels_last;
-  for (size_t i = 0; i < split(workload.at(3), 'x').size(); ++i) {
-    const int64_t pad = entry(5, i);
-    problem.slides.push_back({entry(2, i + 2), entry(3, i), entry(4, i), entry(6, i), pad, pad});
+  for (size_t i = 0; i < w.kernel.size(); ++i) {
+    problem.slides.push_back(
+        {w.shape[i + 2], w.kernel[i], w.stride[i], w.dilation[i], w.pad[i], w.pad[i]});
   }
   return problem;
 }
@@ -64,10 +43,10 @@ class Bench {
     require(cudaEventCreate(&stop_));
   }
 
-  void run(const Fields& workload, DType dtype, bool channels_last) {
+  void run(const Workload& workload, DType dtype, bool channels_last) {
     const Problem p = problem_of(workload, dtype, channels_last);
-    row_ = workload[0] + " " + name_of(dtype) + (channels_last ? " last " : " first ");
-    workload[1] == "fold" ? columns(p) : pooling(p, workload[1] == "max_pool_grad");
+    row_ = workload.name + " " + name_of(dtype) + (channels_last ? " last " : " first ");
+    workload.pools() ? pooling(p, workload.op == "max_pool_grad") : columns(p);
   }
 
   void summarise() const {
@@ -172,7 +151,7 @@ class Bench {
   double log_shares_ = 0;
 };
 
-void run_all(const std::vector<Fields>& workloads, const std::vector<Fields>& torch_rows) {
+void run_all(const std::vector<Workload>& workloads, const std::vector<Fields>& torch_rows) {
   const std::string reason = cuda::unavailable_reason();
   if (!reason.empty()) throw std::runtime_error(reason);
   cudaDeviceProp device{};
@@ -180,14 +159,14 @@ void run_all(const std::vector<Fields>& workloads, const std::vector<Fields>& to
   std::printf("%s. Microseconds, the median of %d runs from a cold cache.\n\n", device.name, kRuns);
   std::printf("%-60s %10s %10s %9s %10s\n", "workload, type, channels, function", "poolfold",
               "copy", "bandwidth", "PyTorch");
-  Bench bench(torch_rows);
-  for (const Fields& workload : workloads) {
+  Bench timer(torch_rows);
+  for (const Workload& workload : workloads) {
     for (const DType dtype : {DType::float32, DType::float16, DType::bfloat16}) {
-      bench.run(workload, dtype, false);
-      if (workload[1] != "fold") bench.run(workload, dtype, true);
+      timer.run(workload, dtype, false);
+      if (workload.pools()) timer.run(workload, dtype, true);
     }
   }
-  bench.summarise();
+  timer.summarise();
 }
 
 }  // namespace
@@ -196,7 +175,8 @@ void run_all(const std::vector<Fields>& workloads, const std::vector<Fields>& to
 int main(int argc, char** argv) try {
   using namespace reference;
   if (argc < 2) throw std::runtime_error("usage: poolfold_cuda_bench WORKLOADS [PYTORCH_TIMES]");
-  run_all(read_table(argv[1]), argc > 2 ? read_table(argv[2]) : std::vector<Fields>{});
+  run_all(bench::read_workloads(argv[1]),
+          argc > 2 ? bench::read_table(argv[2]) : std::vector<Fields>{});
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

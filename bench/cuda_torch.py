@@ -35,13 +35,19 @@ def ints(field: str) -> list[int]:
     return [int(entry) for entry in field.split("x")]
 
 
+def pools(workload: dict[str, str]) -> bool:
+    return workload["op"] in ("max_pool", "max_pool_grad")
+
+
 def counterparts(workload: dict[str, str], x: Any) -> dict[str, Callable[[], object]]:
     """PyTorch's nearest call to each poolfold function that the workload times."""
     kernel, stride, pad, dilation = (
         ints(workload[column]) for column in ("kernel", "stride", "pad", "dilation")
     )
     functional = torch.nn.functional
-    if workload["op"] == "fold":
+    if not pools(workload):
+        if len(kernel) != 2:
+            return {}  # PyTorch folds and unfolds only images
         unfold = partial(functional.unfold, x, kernel, dilation, pad, stride)
         fold = partial(functional.fold, unfold(), x.shape[2:], kernel, dilation, pad, stride)
         return {"fold": fold, "unfold": unfold}
@@ -66,7 +72,7 @@ def main(workloads: Path) -> None:
     print("row,microseconds")
     for workload in csv.DictReader(workloads.read_text().splitlines()):
         for dtype in ("float32", "float16", "bfloat16"):
-            for channels in ("first",) if workload["op"] == "fold" else ("first", "last"):
+            for channels in ("first", "last") if pools(workload) else ("first",):
                 x = torch.randn(ints(workload["shape"]), dtype=getattr(torch, dtype), device="cuda")
                 if channels == "last":
                     x = x.movedim(1, -1).contiguous().movedim(-1, 1)

@@ -27,8 +27,10 @@ inline bool fits_32_bits(const Geometry& geometry, int64_t entries) {
   for (const Axis& axis : geometry.axes) {
     image = checked_mul(image, std::max<int64_t>(axis.extent, 1));
     results = checked_mul(results, std::max<int64_t>(axis.windows, 1));
-    largest = std::max({largest, axis.extent + axis.before, axis.span(), axis.stride,
-                        PixelAxis<int64_t>::span_of_starts(axis)});
+    // Unfold forms the position of every tap, however far into the padding it lies.
+    const Checked reach = checked_add(PixelAxis<int64_t>::span_of_starts(axis), axis.span() - 1);
+    largest = std::max(
+        {largest, axis.extent + axis.before, axis.span(), axis.stride, reach.value_or(kInt64Max)});
   }
   largest = std::max({largest, image.value_or(kInt64Max), results.value_or(kInt64Max)});
   return largest <= simt::kMaxDivisionOperand - kBlockThreads;

@@ -175,6 +175,19 @@ void check_huge_windows() {
   }
 }
 
+// Two windows of two taps, over a row of one pixel that only one of the four reaches.
+void check_far_padding() {
+  RandomCase random(0);
+  for (const int64_t step : {int64_t{1} << 29, int64_t{1} << 30, (int64_t{1} << 31) - 1000}) {
+    for (const int64_t before : {int64_t{0}, 2 * step}) {
+      const Problem problem{DType::float32, 1, 4, {{1, 2, step, step, before, 2 * step - before}}};
+      Case one(problem, problem.window(), random);
+      one.check_pooling();
+      one.check_columns();
+    }
+  }
+}
+
 void check_far_elements() {
   constexpr int64_t kFar = int64_t{1} << 31;
   constexpr DType kType = DType::float16;

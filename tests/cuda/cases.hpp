@@ -12,6 +12,9 @@ void check_random_problems(Use use, Size size, int problems);
 // Windows whose taps need each width of argmax, and geometry on either side of 32 bits.
 void check_huge_windows();
 
+// Strides and dilations that each fit 32 bits, while a tap's position may not.
+void check_far_padding();
+
 // Tensors of more than 2^31 elements. They take 6 GiB of address space, of which little is touched.
 void check_far_elements();
 

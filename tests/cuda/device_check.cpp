@@ -34,6 +34,7 @@ int main() {
     run(name + ", large", [&] { check_random_problems(use, Size::large, 30); });
   }
   run("huge windows", check_huge_windows);
+  run("far padding", check_far_padding);
 
   size_t free_bytes = 0;
   size_t total_bytes = 0;

@@ -30,6 +30,8 @@ TEST(CudaKernels, EveryFoldAndUnfoldVariantIsExact) {
 
 TEST(CudaKernels, HugeWindowsAreExact) { EXPECT_NO_THROW(check_huge_windows()); }
 
+TEST(CudaKernels, FarPaddingIsExact) { EXPECT_NO_THROW(check_far_padding()); }
+
 TEST(CudaKernels, FarElementsAreReached) { EXPECT_NO_THROW(check_far_elements()); }
 
 template <class Index>

@@ -2,7 +2,7 @@
 // allocates the results through PyTorch and hands them to cuda_launches.cpp.
 #include <nanobind/stl/string.h>
 
-#include "arguments.hpp"
+#include "conversion/arguments.hpp"
 #include "core/calls.hpp"
 #include "module.hpp"
 

@@ -1,7 +1,7 @@
 // The general functions. poolfold/_functions.py documents them.
 #include "poolfold/functions.hpp"
 
-#include "call.hpp"
+#include "conversion/call.hpp"
 #include "core/resolve.hpp"
 #include "module.hpp"
 

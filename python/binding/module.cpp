@@ -5,7 +5,7 @@
 #include <exception>
 #include <string>
 
-#include "call.hpp"
+#include "conversion/call.hpp"
 #include "poolfold/runtime.hpp"
 
 namespace poolfold::python {

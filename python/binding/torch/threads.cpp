@@ -1,4 +1,4 @@
-#include "torch_threads.hpp"
+#include "torch/threads.hpp"
 
 #include <stdexcept>
 

@@ -6,9 +6,9 @@
 #include <array>
 #include <exception>
 
-#include "arguments.hpp"
+#include "conversion/arguments.hpp"
+#include "conversion/numpy.hpp"
 #include "core/checks.hpp"
-#include "numpy.hpp"
 
 namespace poolfold::python {
 

@@ -1,12 +1,11 @@
 // The benchmark's memory floor.
-#include "floor.hpp"
-
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/vector.h>
 
 #include <stdexcept>
 
 #include "cpu/runtime/parallel.hpp"
+#include "floor.hpp"
 #include "module.hpp"
 
 namespace poolfold::python {

@@ -1,7 +1,7 @@
 // The attributes of the named operators, each from a tuple in the order of its Python signature.
 #pragma once
 
-#include "arguments.hpp"
+#include "conversion/arguments.hpp"
 #include "poolfold/ops.hpp"
 
 namespace poolfold::python {

@@ -2,11 +2,11 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string_view.h>
 
-#include "attributes.hpp"
-#include "backends.hpp"
 #include "model/model.hpp"
 #include "model/report.hpp"
 #include "module.hpp"
+#include "named_operators/attributes.hpp"
+#include "named_operators/backends.hpp"
 #include "ops/resolve.hpp"
 
 namespace poolfold::python {

@@ -1,4 +1,4 @@
-#include "backends.hpp"
+#include "named_operators/backends.hpp"
 
 namespace poolfold::python {
 namespace {

@@ -1,4 +1,4 @@
-#include "numpy.hpp"
+#include "conversion/numpy.hpp"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include <cstring>
 #include <string>
 
-#include "arguments.hpp"
+#include "conversion/arguments.hpp"
 #include "core/strided.hpp"
 
 namespace poolfold::python {

@@ -1,11 +1,10 @@
 // The named operators and their shape companions. poolfold/ops.py documents them.
-#include "poolfold/ops.hpp"
-
-#include "attributes.hpp"
-#include "backends.hpp"
-#include "call.hpp"
+#include "conversion/call.hpp"
 #include "module.hpp"
+#include "named_operators/attributes.hpp"
+#include "named_operators/backends.hpp"
 #include "ops/resolve.hpp"
+#include "poolfold/ops.hpp"
 
 namespace poolfold::python {
 namespace {

@@ -1,4 +1,4 @@
-#include "call.hpp"
+#include "conversion/call.hpp"
 
 #include <chrono>
 #include <new>

@@ -6,13 +6,13 @@
 #include <cstdint>
 #include <string>
 
-#include "argmax_indices.hpp"
-#include "call.hpp"
+#include "conversion/call.hpp"
 #include "core/resolve.hpp"
 #include "core/strided.hpp"
 #include "module.hpp"
 #include "poolfold/functions.hpp"
-#include "torch_threads.hpp"
+#include "torch/argmax_indices.hpp"
+#include "torch/threads.hpp"
 
 namespace poolfold::python {
 namespace {

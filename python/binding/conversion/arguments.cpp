@@ -1,4 +1,4 @@
-#include "arguments.hpp"
+#include "conversion/arguments.hpp"
 
 #include <algorithm>
 #include <cctype>

@@ -1,4 +1,4 @@
-#include "argmax_indices.hpp"
+#include "torch/argmax_indices.hpp"
 
 #include <algorithm>
 #include <array>

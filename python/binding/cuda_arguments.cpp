@@ -9,16 +9,12 @@
 namespace poolfold::python {
 namespace {
 
-using Any = nb::handle;
 using namespace calls;
 
 Window pooling_window(const char* function, Any kernel_size, Any stride, Any padding, Any dilation,
                       Any ceil_mode, Any channels_last) {
-  const Checks checks(function);
-  Window window = window_from(checks, kernel_size, stride, padding, dilation);
-  window.ceil_mode = Argument(checks, "ceil_mode", ceil_mode).flag();
-  window.channels_last = Argument(checks, "channels_last", channels_last).flag();
-  return window;
+  return pooling_window_from(Checks(function), kernel_size, stride, padding, dilation, ceil_mode,
+                             channels_last);
 }
 
 Window columns_window(const char* function, Any kernel_size, Any dilation, Any padding,
@@ -28,11 +24,7 @@ Window columns_window(const char* function, Any kernel_size, Any dilation, Any p
 
 bool wants_indices(Any value) { return Argument(kMaxPool, "return_indices", value).flag(); }
 
-bool wants_mean(Any reduce) {
-  const std::string word = Argument(kFold, "reduce", reduce).word();
-  kFold.word_in("reduce", word, {"sum", "mean"});
-  return word == "mean";
-}
+bool wants_mean(Any reduce) { return Argument(kFold, "reduce", reduce).reduce() == Reduce::mean; }
 
 Shape shape_of(Any tensor) { return Argument(kMaxPool, "shape", tensor.attr("shape")).integers(); }
 

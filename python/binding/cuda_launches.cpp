@@ -12,8 +12,6 @@
 namespace poolfold::python {
 namespace {
 
-using Any = nb::handle;
-
 void* address_in(Any integer) { return PyLong_AsVoidPtr(integer.ptr()); }
 
 cuda::Stream stream_of(Any handle) { return static_cast<cuda::Stream>(address_in(handle)); }

@@ -8,14 +8,11 @@
 namespace poolfold::python {
 namespace {
 
-using Any = nb::handle;
-
 // Call it after naming the first input.
 Window pooling_window(Call& call, Any kernel_size, Any stride, Any padding, Any dilation,
                       Any ceil_mode, Any channels_last) {
-  Window window = window_from(call.checks(), kernel_size, stride, padding, dilation);
-  window.ceil_mode = call.argument("ceil_mode", ceil_mode).flag();
-  window.channels_last = call.argument("channels_last", channels_last).flag();
+  Window window = pooling_window_from(call.checks(), kernel_size, stride, padding, dilation,
+                                      ceil_mode, channels_last);
   if (!window.channels_last) call.keep_memory_order();
   return window;
 }
@@ -80,9 +77,7 @@ nb::object call_fold(Any cols, Any output_size, Any kernel_size, Any dilation, A
   const ConstView& columns = call.input("cols", cols);
   const PerAxis<int64_t> size = call.argument("output_size", output_size).per_axis();
   const Window window = window_from(call.checks(), kernel_size, stride, padding, dilation);
-  const std::string word = call.argument("reduce", reduce).word();
-  call.checks().word_in("reduce", word, {"sum", "mean"});
-  const Reduce reduction = word == "mean" ? Reduce::mean : Reduce::sum;
+  const Reduce reduction = call.argument("reduce", reduce).reduce();
   const View& image = call.result(columns.dtype, fold_shape(columns.shape, size, window), out);
   return call.run([&] { fold(columns, size, window, image, reduction); });
 }

@@ -9,6 +9,8 @@ namespace poolfold::python {
 
 namespace nb = nanobind;
 
+using Any = nb::handle;
+
 void bind_ascend(nb::module_& module);
 void bind_cuda(nb::module_& module);
 void bind_cuda_launches(nb::module_& module);

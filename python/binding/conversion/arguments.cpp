@@ -113,6 +113,12 @@ Padding Argument::padding() const {
   return pads;
 }
 
+Reduce Argument::reduce() const {
+  const std::string given = word();
+  checks_.word_in(name_, given, {"sum", "mean"});
+  return given == "mean" ? Reduce::mean : Reduce::sum;
+}
+
 Window window_from(const Checks& checks, nb::handle kernel_size, nb::handle stride,
                    nb::handle padding, nb::handle dilation) {
   Window window;
@@ -121,6 +127,15 @@ Window window_from(const Checks& checks, nb::handle kernel_size, nb::handle stri
       stride.is_none() ? window.kernel_size : Argument(checks, "stride", stride).per_axis();
   window.padding = Argument(checks, "padding", padding).padding();
   window.dilation = Argument(checks, "dilation", dilation).per_axis();
+  return window;
+}
+
+Window pooling_window_from(const Checks& checks, nb::handle kernel_size, nb::handle stride,
+                           nb::handle padding, nb::handle dilation, nb::handle ceil_mode,
+                           nb::handle channels_last) {
+  Window window = window_from(checks, kernel_size, stride, padding, dilation);
+  window.ceil_mode = Argument(checks, "ceil_mode", ceil_mode).flag();
+  window.channels_last = Argument(checks, "channels_last", channels_last).flag();
   return window;
 }
 

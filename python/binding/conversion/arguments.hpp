@@ -7,6 +7,7 @@
 #include <string>
 
 #include "core/checks.hpp"
+#include "poolfold/functions.hpp"
 #include "poolfold/ops.hpp"
 #include "poolfold/window.hpp"
 
@@ -32,6 +33,7 @@ class Argument {
 
   PerAxis<int64_t> per_axis() const;
   Padding padding() const;
+  Reduce reduce() const;
 
  private:
   [[noreturn]] void refuse_type(const char* expected) const;
@@ -49,6 +51,10 @@ class Argument {
 // A stride of None is the kernel size.
 Window window_from(const Checks& checks, nb::handle kernel_size, nb::handle stride,
                    nb::handle padding, nb::handle dilation);
+
+Window pooling_window_from(const Checks& checks, nb::handle kernel_size, nb::handle stride,
+                           nb::handle padding, nb::handle dilation, nb::handle ceil_mode,
+                           nb::handle channels_last);
 
 nb::object to_tuple(const Shape& values);
 

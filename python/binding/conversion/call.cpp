@@ -1,10 +1,8 @@
 #include "conversion/call.hpp"
 
-#include <chrono>
 #include <new>
 #include <stdexcept>
 #include <string>
-#include <thread>
 #include <utility>
 
 #include "core/operands.hpp"
@@ -104,16 +102,6 @@ const View& Call::result(DType dtype, const Shape& shape, nb::handle out) {
   if (result.array.direct) return result.array.view;
   result.copy = allocate_copy("out", result.array);
   return result.copy.view;
-}
-
-void Call::take_gil(PyThreadState* thread) {
-  try {
-    PyEval_RestoreThread(thread);
-  } catch (...) {
-    // Before 3.14, CPython ends a daemon thread here at exit by unwinding its stack, which would
-    // abort the process. Wait for the end instead, as later versions do.
-    for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
-  }
 }
 
 // Under the name that the caller used, which may stand for more than one C++ function.

@@ -9,6 +9,7 @@
 #include "conversion/arguments.hpp"
 #include "conversion/numpy.hpp"
 #include "core/checks.hpp"
+#include "gil.hpp"
 
 namespace poolfold::python {
 
@@ -31,20 +32,6 @@ class Call {
   // The caller's `out`, or a new array if that is None.
   const View& result(DType dtype, const Shape& shape, nb::handle out = nb::none());
 
-  // Returns what `compute` threw, if anything.
-  template <class Compute>
-  static std::exception_ptr without_gil(const Compute& compute) {
-    std::exception_ptr failure;
-    PyThreadState* thread = PyEval_SaveThread();
-    try {
-      compute();
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    take_gil(thread);
-    return failure;
-  }
-
   // Runs `compute` without the GIL and returns the result, or a tuple of both.
   template <class Compute>
   nb::object run(const Compute& compute) {
@@ -64,8 +51,6 @@ class Call {
     nb::handle out;  // null for a new array
     NumpyArray array, copy;
   };
-
-  static void take_gil(PyThreadState* thread);
 
   NumpyArray open(const char* name, nb::handle value, bool for_writing) const;
   NumpyArray allocate_copy(const char* name, const NumpyArray& array) const;

@@ -14,8 +14,6 @@ namespace {
 
 namespace model = ascend::model;
 
-using Any = nb::handle;
-
 // What each operator's plan is asked for.
 struct Request {
   Shape shape;

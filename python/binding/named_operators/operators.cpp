@@ -9,8 +9,6 @@
 namespace poolfold::python {
 namespace {
 
-using Any = nb::handle;
-
 const Backend& backend_from(const Call& call, Any name) {
   return find_backend(call.checks(), call.argument("backend", name).word());
 }

@@ -7,8 +7,10 @@
 #include <string>
 
 #include "conversion/call.hpp"
+#include "core/calls.hpp"
 #include "core/resolve.hpp"
 #include "core/strided.hpp"
+#include "gil.hpp"
 #include "module.hpp"
 #include "poolfold/functions.hpp"
 #include "torch/argmax_indices.hpp"
@@ -17,10 +19,9 @@
 namespace poolfold::python {
 namespace {
 
-using Any = nb::handle;
+using calls::kFold;
+using calls::kUnfold;
 
-constexpr Checks kFold("fold");
-constexpr Checks kUnfold("unfold");
 constexpr Checks kIndices("indices_from_argmax");
 
 TorchThreads threads;
@@ -109,7 +110,7 @@ Window pooling_window(const View& image, Any fields) {
 
 template <class Compute>
 void run(const Compute& compute) {
-  if (const std::exception_ptr failure = Call::without_gil(compute)) {
+  if (const std::exception_ptr failure = without_gil(compute)) {
     std::rethrow_exception(failure);
   }
 }

@@ -18,14 +18,14 @@ _DLPACK_PINNED_CPU = (3, 11)  # CUDA's and ROCm's
 
 def to_numpy(
     value: Any, function: str, argument: str, for_writing: bool
-) -> tuple[NDArray[Any], bool]:
-    """Return an ndarray on the memory of `value`, and whether it holds bfloat16."""
+) -> tuple[NDArray[Any], bool, bool]:
+    """Return (an ndarray on the memory of `value`, is bfloat16, is lazily negated)."""
     if is_tensor(value):
         return _from_tensor(value, function, argument, for_writing)
     if isinstance(value, np.ndarray):
-        return _from_ndarray(value, function, argument)
+        return *_from_ndarray(value, function, argument), False
     if hasattr(value, "__dlpack__") and not isinstance(value, type):
-        return _from_dlpack(value, function, argument)
+        return *_from_dlpack(value, function, argument), False
     _core.refuse_type(
         function,
         argument,
@@ -76,7 +76,7 @@ def _from_ndarray(array: NDArray[Any], function: str, argument: str) -> tuple[ND
 
 
 def plain_tensor(tensor: Any, function: str, argument: str, for_writing: bool) -> Any:
-    """Return `tensor` as strided memory that holds its values, on whatever device."""
+    """Return `tensor` as strided memory, on whatever device. An input may be lazily negated."""
     torch = sys.modules["torch"]
     if tensor.requires_grad:
         if torch.is_grad_enabled():
@@ -90,23 +90,24 @@ def plain_tensor(tensor: Any, function: str, argument: str, for_writing: bool) -
     if tensor.layout != torch.strided or tensor.is_nested:
         kind = "nested" if tensor.is_nested else str(tensor.layout)
         _core.refuse_type(function, argument, f"a {kind} tensor", "a dense one")
-    if tensor.is_neg():
-        if for_writing:
-            _core.refuse(function, argument, "a lazily negated view", "a writable array")
-        tensor = tensor.resolve_neg()
+    if for_writing and tensor.is_neg():
+        _core.refuse(function, argument, "a lazily negated view", "a writable array")
     return tensor
 
 
 def _from_tensor(
     tensor: Any, function: str, argument: str, for_writing: bool
-) -> tuple[NDArray[Any], bool]:
+) -> tuple[NDArray[Any], bool, bool]:
     torch = sys.modules["torch"]
     tensor = plain_tensor(tensor, function, argument, for_writing)
     if not tensor.is_cpu:
         _core.refuse(function, argument, f"on device {tensor.device}", "an array on the CPU")
+    negated = tensor.is_neg()
+    if negated:
+        tensor = torch._neg_view(tensor)
     bfloat16 = tensor.dtype == torch.bfloat16
     try:
-        return (tensor.view(torch.int16) if bfloat16 else tensor).numpy(), bfloat16
+        return (tensor.view(torch.int16) if bfloat16 else tensor).numpy(), bfloat16, negated
     except TypeError:
         pass
     except RuntimeError as error:

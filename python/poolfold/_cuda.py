@@ -56,7 +56,7 @@ class _Call:
         return tensor.contiguous()
 
     def inputs(self) -> list[Any]:
-        return [self._dense(tensor) for tensor in self._inputs.values()]
+        return [self._dense(tensor).resolve_neg() for tensor in self._inputs.values()]
 
     def new(self, shape: tuple[int, ...], dtype: str | None = None) -> Any:
         torch = sys.modules["torch"]

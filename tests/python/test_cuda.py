@@ -156,7 +156,18 @@ def test_any_strides_and_out(torch, gpu):
     assert_as_on_the_cpu(torch, gpu, pool, *tensors, launches=3)
 
 
+def test_lazily_negated_input(torch, gpu):
+    def pool(x):
+        return [poolfold.max_pool(torch._neg_view(x), 2)]
+
+    assert_as_on_the_cpu(torch, gpu, pool, values(torch, (2, 3, 16)), launches=1)
+
+
 REFUSALS = {
+    "unfold: out is a view that overlaps x; expected memory of its own": (
+        ValueError,
+        lambda x: poolfold.unfold(x._neg_view(), 1, out=x.flatten(2)),
+    ),
     "max_pool: the type of x is float64; expected float32, float16 or bfloat16": (
         TypeError,
         lambda x: poolfold.max_pool(x.double(), 2),

@@ -244,6 +244,22 @@ def test_a_result_that_cannot_be_allocated(pad, size):
         pf.max_pool(zeros(1, 1, 1), 1, padding=pad)
 
 
+def test_a_wrong_type_is_named_before_a_result_that_cannot_be_allocated():
+    far = {"kernel_size": 1, "stride": 2**58}
+    huge, one, integer = zeros(1, 1, 2**58), zeros(1, 1, 1), zeros(1, 1, 1, dtype="int8")
+    with pytest.raises(TypeError, match="the type of cols is int8"):
+        pf.fold(integer, huge.shape[2:], **far)
+    with pytest.raises(TypeError, match="the type of grad is int8"):
+        pf.max_pool_grad(huge, one, integer, **far)
+    with pytest.raises(TypeError, match="the type of argmax is int8"):
+        pf.max_pool_grad_from_argmax(one, integer, huge.shape, **far)
+
+
+def test_an_empty_result_whose_other_extents_are_too_large_for_numpy():
+    with pytest.raises(MemoryError, match="can't allocate the result"):
+        pf.max_pool(zeros(0, 1, 1), 1, padding=2**61)
+
+
 def test_a_result_whose_size_overflows():
     complaint = f"the shape of the result is (1, 2, {2**40 + 2}, {2**40 + 3})"
     expected = "a size that does not overflow int64"

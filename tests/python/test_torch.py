@@ -114,6 +114,14 @@ def test_lazily_negated_tensor(torch):
         poolfold.max_pool(torch.ones(1, 1, 4), 1, out=x)
 
 
+def test_out_may_not_overlap_a_lazily_negated_input(torch):
+    pairs = torch.tensor([[[1j, 2j, -3j, 4j]]])
+    x = pairs.conj().imag
+    with refused(ValueError, "max_pool: out is a view that overlaps x; expected memory of its own"):
+        poolfold.max_pool(x, 1, out=pairs.imag)
+    assert poolfold.max_pool(x, 1, out=pairs.real).tolist() == [[[-1, -2, 3, -4]]]
+
+
 def test_the_first_input_decides_the_kind(torch):
     x, y = np.ones((1, 1, 2), "float32"), np.ones((1, 1, 1), "float32")
     assert type(poolfold.max_pool_grad(x, torch.from_numpy(y), y, 2)) is np.ndarray

@@ -37,15 +37,16 @@ NumpyArray Call::open(const char* name, nb::handle value, bool for_writing) cons
   if (is_plain_ndarray(value)) {
     if (std::optional<NumpyArray> array = describe(value)) return std::move(*array);
   }
-  const nb::object pair =
+  const nb::object opened =
       other_kinds().attr("to_numpy")(value, checks_.function(), name, for_writing);
-  const nb::object ndarray = pair[0];
+  const nb::object ndarray = opened[0];
   std::optional<NumpyArray> array = describe(ndarray);
   if (!array) refuse_dtype(checks_, name, nb::str(nb::getattr(ndarray, "dtype")).c_str());
-  if (nb::cast<bool>(pair[1])) {
+  if (nb::cast<bool>(opened[1])) {
     array->dtype = DType::bfloat16;
     if (array->direct) array->view.dtype = DType::bfloat16;
   }
+  array->negated = opened[2].is(Py_True);
   return std::move(*array);
 }
 
@@ -60,7 +61,10 @@ const ConstView& Call::input(const char* name, nb::handle value) {
   Input& input = inputs_.at(input_count_++);
   input.name = name;
   input.array = open(name, value, false);
-  if (!input.array.direct) {
+  if (input.array.negated) {
+    input.array.direct = false;
+    input.copy = open(name, value.attr("resolve_neg")(), false);
+  } else if (!input.array.direct) {
     input.copy = allocate_copy(name, input.array);
     assign(input.copy, input.array);
   }
@@ -91,8 +95,14 @@ const View& Call::result(DType dtype, const Shape& shape, nb::handle out) {
   Result& result = results_.at(result_count_++);
   if (out.is_none()) {
     const bool reordered = channels_innermost_ && shape.size() == inputs_[0].view.shape.size();
-    result.array = allocate(checks_, "the result", dtype, shape,
-                            reordered ? dense_strides(shape, 1, shape.size() - 1) : Strides{});
+    try {
+      result.array = allocate(checks_, "the result", dtype, shape,
+                              reordered ? dense_strides(shape, 1, shape.size() - 1) : Strides{});
+    } catch (const nb::python_error&) {
+      // A wrong type is the better complaint. The library checks types, then refuses null data.
+      failed_allocation_ = std::current_exception();
+      result.array.view = View(nullptr, dtype, shape);
+    }
     return result.array.view;
   }
   result.out = out;
@@ -107,14 +117,15 @@ const View& Call::result(DType dtype, const Shape& shape, nb::handle out) {
 // Under the name that the caller used, which may stand for more than one C++ function.
 void Call::rethrow(const std::exception_ptr& failure) const {
   try {
-    std::rethrow_exception(failure);
+    if (failure) std::rethrow_exception(failure);
   } catch (const TypeError& error) {
     checks_.refuse_type(error.argument(), error.given(), error.expected());
   } catch (const Error& error) {
-    checks_.refuse(error.argument(), error.given(), error.expected());
+    if (!failed_allocation_) checks_.refuse(error.argument(), error.given(), error.expected());
   } catch (const std::bad_alloc&) {
   } catch (const std::length_error&) {
   }
+  if (failed_allocation_) std::rethrow_exception(failed_allocation_);
   raise_memory_error(checks_, std::string("scratch memory for ") + inputs_[0].name + " of shape " +
                                   text(inputs_[0].view.shape));
 }

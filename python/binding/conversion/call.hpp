@@ -29,13 +29,14 @@ class Call {
   // results, and the kernels then need no copy.
   void keep_memory_order();
 
-  // The caller's `out`, or a new array if that is None.
+  // The caller's `out`, or a new array if that is None. Its data is null if memory ran out.
   const View& result(DType dtype, const Shape& shape, nb::handle out = nb::none());
 
   // Runs `compute` without the GIL and returns the result, or a tuple of both.
   template <class Compute>
   nb::object run(const Compute& compute) {
-    if (const std::exception_ptr failure = without_gil(compute)) rethrow(failure);
+    const std::exception_ptr failure = without_gil(compute);
+    if (failure || failed_allocation_) rethrow(failure);
     return finish();
   }
 
@@ -66,6 +67,7 @@ class Call {
   std::array<Result, 2> results_;
   size_t input_count_ = 0;
   size_t result_count_ = 0;
+  std::exception_ptr failed_allocation_;  // of a result, for `run` to raise
 };
 
 [[noreturn]] void refuse_dtype(const Checks& checks, const std::string& argument,

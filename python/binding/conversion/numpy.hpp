@@ -17,10 +17,13 @@ struct NumpyArray {
   DType dtype = DType::float32;
   bool writable = false;
 
-  // False if the array is byte-swapped or has strides that are not whole elements. `view` then
-  // addresses its bytes, on an extra last axis, and serves for overlap checks only.
+  // False if `view` serves for overlap checks only. For an array that is byte-swapped or has
+  // strides that are not whole elements, it then addresses bytes, on an extra last axis.
   bool direct = false;
   View view;
+
+  // The memory of a lazily negated tensor, which holds the opposites of its values.
+  bool negated = false;
 };
 
 // Looks up what the functions below need. Call it once, when the module loads.

@@ -142,7 +142,7 @@ def test_a_3d_network_trains_to_identical_weights(layout):
 
 @pytest.fixture(scope="module")
 def resnet18():
-    from poolfold.torch import _networks
+    from poolfold._bench import torch_networks
 
     hub, safetensors = need("huggingface_hub"), need("safetensors.torch")
     try:
@@ -151,7 +151,7 @@ def resnet18():
         if REQUIRED:
             raise
         pytest.skip(f"the pretrained weights can't be downloaded: {error}")
-    model = _networks.resnet18()
+    model = torch_networks.resnet18()
     model.load_state_dict(safetensors.load_file(weights))
     return model.eval()
 

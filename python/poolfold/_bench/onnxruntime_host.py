@@ -22,7 +22,7 @@ except ImportError as error:
 try:
     import onnxruntime
 
-    from poolfold._bench import onnx_models
+    from poolfold._bench import onnx_networks
     from poolfold._bench.peers import ort as host
 except ImportError as error:
     raise ValueError(f"the onnxruntime suite needs onnx: pip install onnx ({error})") from None
@@ -77,7 +77,7 @@ def _node_table(title: str, cases: list[Case], dtype: str) -> Table:
     return Table(f"{title} in ONNX Runtime {host.version()}, {dtype}", rows, notes)
 
 
-def _measure_model(name: str, network: onnx_models.Network) -> Row:
+def _measure_model(name: str, network: onnx_networks.Network) -> Row:
     model = network.serialized()
     own = _session(model)
     default = onnxruntime.InferenceSession(model, host.session_options(), ["CPUExecutionProvider"])
@@ -94,8 +94,8 @@ def _measure_model(name: str, network: onnx_models.Network) -> Row:
 
 def _model_table() -> Table:
     rows = []
-    for index, (name, build) in enumerate(onnx_models.NETWORKS.items()):
-        progress(index + 1, len(onnx_models.NETWORKS), f"{name}, in ONNX Runtime")
+    for index, (name, build) in enumerate(onnx_networks.NETWORKS.items()):
+        progress(index + 1, len(onnx_networks.NETWORKS), f"{name}, in ONNX Runtime")
         rows.append(_measure_model(name, build()))
     note = "Weights are random. Where no node is taken, both sessions run the same kernels."
     return Table(f"Whole models in ONNX Runtime {host.version()}, float32", rows, [note])

@@ -20,16 +20,16 @@ import torch
 from torch import Tensor, nn
 
 import poolfold.torch
+from poolfold._bench import torch_networks
 from poolfold._bench.peers.pytorch import tensor_of
-from poolfold.torch import _networks
 
 Run = Callable[[], Any]
 
 MODELS: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
-    "ResNet-18": (_networks.resnet18, (1, 3, 224, 224)),
-    "3-D U-Net encoder": (_networks.volume_encoder, (1, 1, 48, 48, 48)),
-    "YOLO SPPF block": (_networks.PyramidPooling, (4, 512, 20, 20)),
-    "patch mixer": (_networks.patch_mixer, (2, 40, 60, 108)),
+    "ResNet-18": (torch_networks.resnet18, (1, 3, 224, 224)),
+    "3-D U-Net encoder": (torch_networks.volume_encoder, (1, 1, 48, 48, 48)),
+    "YOLO SPPF block": (torch_networks.PyramidPooling, (4, 512, 20, 20)),
+    "patch mixer": (torch_networks.patch_mixer, (2, 40, 60, 108)),
 }
 _MODEL_ROUNDS = 21
 

@@ -4,7 +4,7 @@ import io
 
 import pytest
 
-from onnx_models import claimed
+from onnxruntime_host.models import claimed
 from support import assert_same
 
 # The exporter that needs no further package announces its retirement.

@@ -8,7 +8,7 @@ import pytest
 
 import reference
 from support import assert_same, awkward, refused
-from torch_support import (
+from torch_host.support import (
     FLOATS,
     F,
     assert_equal,

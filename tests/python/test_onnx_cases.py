@@ -1,26 +1,13 @@
-"""The MaxPool and Col2Im node cases that the onnx package defines."""
+"""The general functions on the onnx package's MaxPool and Col2Im cases."""
 
-import importlib
 import math
 
 import numpy as np
 import onnx
-import pytest
-from onnx.backend.test.case import node as node_cases
 
 import poolfold
+from onnx_cases import cases, node_of
 from support import assert_same
-
-
-def cases(op_type):
-    # Importing one module registers its cases; collect_testcases would build those of every op.
-    importlib.import_module(f"{node_cases.__name__}.{op_type.lower()}")
-    found = [case for case in node_cases._NodeTestCases if node_of(case).op_type == op_type]
-    return pytest.mark.parametrize("case", found, ids=lambda case: case.name)
-
-
-def node_of(case):
-    return case.model.graph.node[0]
 
 
 def attributes_of(case):

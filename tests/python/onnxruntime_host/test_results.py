@@ -12,9 +12,17 @@ from onnx import TensorProto, helper
 
 import poolfold
 import reference
-from onnx_models import claimed, col2im_model, default_session, model_of, node, pool_model, value
+from onnx_cases import cases, node_of
+from onnxruntime_host.models import (
+    claimed,
+    col2im_model,
+    default_session,
+    model_of,
+    node,
+    pool_model,
+    value,
+)
 from support import BFLOAT16, FLOATS, assert_same, awkward, normal
-from test_onnx import cases, node_of
 
 POOL_TYPES = [*FLOATS, np.dtype("int8"), np.dtype("uint8")]
 

@@ -7,7 +7,7 @@ import threading
 import pytest
 import skimage.data
 
-from torch_support import (
+from torch_host.support import (
     REQUIRED,
     F,
     assert_equal,

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import run_script
-from torch_support import F, assert_equal, nn, pt, randn, torch, train, volume_net
+from torch_host.support import F, assert_equal, nn, pt, randn, torch, train, volume_net
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, /proc and lo")
 

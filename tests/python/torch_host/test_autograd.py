@@ -2,7 +2,7 @@
 
 import pytest
 
-from torch_support import F, assert_equal, nn, pt, randn, torch, with_gradient
+from torch_host.support import F, assert_equal, nn, pt, randn, torch, with_gradient
 
 # name: (function, the shape of its input)
 CALLS = {

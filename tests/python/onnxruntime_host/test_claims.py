@@ -6,7 +6,15 @@ import numpy as np
 import onnx
 import pytest
 
-from onnx_models import claimed, col2im_model, default_session, model_of, node, pool_model, value
+from onnxruntime_host.models import (
+    claimed,
+    col2im_model,
+    default_session,
+    model_of,
+    node,
+    pool_model,
+    value,
+)
 from support import assert_same, normal
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from onnx_models import claimed, default_session, pool_model
+from onnxruntime_host.models import claimed, default_session, pool_model
 from support import ROOT, python, refused, run_script
 
 
@@ -63,14 +63,14 @@ class TestOnLinux:
     def test_a_run_starts_no_thread(self):
         script = """
             import os, numpy as np, poolfold.onnxruntime as provider
-            from onnx_models import claimed, pool_model
+            from onnxruntime_host.models import claimed, pool_model
             session = provider.InferenceSession(pool_model(kernel_shape=[3, 3, 3]))
             before = set(os.listdir("/proc/self/task"))
             session.run(None, {"x": np.ones((1, 8, 64, 64, 64), "float32")})
             print(claimed(session), set(os.listdir("/proc/self/task")) - before)
         """
-        here = str(Path(__file__).parent)
-        assert run_script(script, PYTHONPATH=here, POOLFOLD_NUM_THREADS="4") == "['MaxPool'] set()"
+        tests = str(ROOT / "tests" / "python")
+        assert run_script(script, PYTHONPATH=tests, POOLFOLD_NUM_THREADS="4") == "['MaxPool'] set()"
 
 
 INSTALL = "pip install 'onnxruntime>=1.24'"

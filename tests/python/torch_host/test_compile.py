@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 
-from torch_support import (
+from torch_host.support import (
     F,
     assert_equal,
     need,

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from poolfold._cli import main
-from torch_support import F, need, pt
+from torch_host.support import F, need, pt
 
 
 @pytest.fixture

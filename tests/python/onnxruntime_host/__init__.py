@@ -1,0 +1,1 @@
+"""The tests of poolfold.onnxruntime and its execution provider."""

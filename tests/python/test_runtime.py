@@ -103,7 +103,7 @@ def test_the_gil_is_released():
 
 
 @needs_linux
-def test_a_child_forked_amid_calls_starts_its_own_workers():
+def test_a_fork_amid_eight_callers_changes_no_result_and_the_child_starts_workers():
     script = """
         import os, signal, threading
         import numpy as np, poolfold
@@ -112,13 +112,19 @@ def test_a_child_forked_amid_calls_starts_its_own_workers():
         expected = x.reshape(8, 16, 64, 2, 64, 2).max(axis=(3, 5))
         poolfold.set_num_threads(3)
         poolfold.max_pool(x, 2)
-        done = threading.Event()
+        started, done, verdicts = threading.Barrier(9), threading.Event(), []
 
         def keep_busy():
+            right = True
+            started.wait()
             while not done.is_set():
-                poolfold.max_pool(x, 2)
+                right &= np.array_equal(poolfold.max_pool(x, 2), expected)
+            verdicts.append(right)
 
-        threading.Thread(target=keep_busy).start()
+        callers = [threading.Thread(target=keep_busy) for _ in range(8)]
+        for caller in callers:
+            caller.start()
+        started.wait()
         for _ in range(5):
             if os.fork() == 0:
                 signal.alarm(60)
@@ -126,8 +132,11 @@ def test_a_child_forked_amid_calls_starts_its_own_workers():
                 os._exit(0 if right and len(os.listdir("/proc/self/task")) > 1 else 1)
             print(os.wait()[1])
         done.set()
+        for caller in callers:
+            caller.join()
+        print(*verdicts)
     """
-    assert run_script(script).split() == ["0"] * 5
+    assert run_script(script).split() == ["0"] * 5 + ["True"] * 8
 
 
 def test_exit_while_daemon_threads_compute():
@@ -139,7 +148,7 @@ def test_exit_while_daemon_threads_compute():
             while True:
                 poolfold.max_pool(x, 2)
 
-        for size in (8, 64, 512):
+        for size in (8, 16, 32, 64, 128, 256, 384, 512):
             x = np.ones((2, 2, size, size))
             threading.Thread(target=forever, args=[x], daemon=True).start()
         time.sleep(0.1)

@@ -23,7 +23,8 @@ class _Fold(Operator):
 
     def backward(self, ctx: Any, grad: Tensor) -> Tensor:
         size, mean, window = ctx.rest
-        if mean:
+        # An empty batch may have an image too large to count the terms of.
+        if mean and grad.numel():
             # 16-bit floats can't count far, so the quotient is taken wide and rounded once.
             wide = torch.promote_types(grad.dtype, torch.float32)
             ones = torch.ones(

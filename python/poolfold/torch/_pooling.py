@@ -25,8 +25,9 @@ def _pick_winners(values: Tensor, argmax: Tensor, channels_last: bool, window: W
     """Each window's element of `values` at its argmax, or 0 where it has none."""
     indices = _indices_from_argmax(argmax, values.shape[2:], channels_last, window)
     flat = (*values.shape[:2], values.shape[2:].numel())
-    # The index -1 finds the zero in front.
-    padded = torch.nn.functional.pad(values.reshape(flat), (1, 0))
+    planes = values.reshape(flat)
+    # The index -1 finds the zero in front. Planes without a window may be too many to pad.
+    padded = torch.nn.functional.pad(planes, (1, 0)) if indices.numel() else planes
     return padded.gather(2, indices.flatten(2) + 1).reshape(indices.shape)
 
 

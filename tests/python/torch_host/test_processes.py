@@ -2,12 +2,23 @@
 
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from support import run_script
-from torch_host.support import F, assert_equal, nn, pt, randn, torch, train, volume_net
+from torch_host.support import (
+    F,
+    assert_equal,
+    nn,
+    pt,
+    randn,
+    torch,
+    train,
+    volume_net,
+    with_gradient,
+)
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, /proc and lo")
 
@@ -45,6 +56,16 @@ def test_many_threads_give_the_same_values():
         assert_equal(results(pt), results(F))
     finally:
         torch.set_num_threads(before)
+
+
+def test_eight_callers_at_once():
+    def pool_and_gradient(functions):
+        return with_gradient(lambda x: functions.max_pool2d(x, 3, 2), randn(4, 16, 64, 64))
+
+    expected = pool_and_gradient(F)
+    with ThreadPoolExecutor(8) as callers:
+        for results in callers.map(pool_and_gradient, [pt] * 32):
+            assert_equal(results, expected)
 
 
 @on_linux

@@ -72,7 +72,7 @@ class OverlapAddPlanner {
     Cuts cuts;
     for (size_t dim = 0; dim < kDims; ++dim) {
       cuts[dim] = cut_elements(axes_[dim], tile[2 * dim + 1], tile[2 * dim], pitches_[dim],
-                               terms_.per_window[dim]);
+                               terms_.per_window[dim], terms_.per_tap[dim]);
     }
     return builder_.finish(std::move(cuts), nullptr, [&](const Parts& parts) {
       return weaves() ? woven_program(parts) : direct_program(parts);

@@ -62,6 +62,16 @@ Axis local_axis(Axis axis, Range elements, Range windows) {
 // A piece that reads nothing still points into the tensor.
 int64_t first_of(Range range) { return range.empty() ? 0 : range.begin; }
 
+// Whether the phases from `first` to `last` meet the same windows, each at the next taps.
+bool phases_are_alike(const Axis& axis, int64_t first, int64_t last) {
+  const auto outline = [&](int64_t phase) {
+    const Range windows{floor_div(phase + axis.before - axis.kernel, axis.stride) + 1,
+                        floor_div(phase + axis.before, axis.stride) + 1};
+    return std::tuple(windows.size(), windows.begin, ceil_div(axis.extent - phase, axis.stride));
+  };
+  return axis.dilation == 1 && outline(first) == outline(last) && std::get<0>(outline(first)) > 0;
+}
+
 }  // namespace
 
 Traffic traffic_of(const Extents& size, const Extents& whole, int64_t element_bytes) {
@@ -148,15 +158,23 @@ int64_t windows_over(const Axis& axis, int64_t steps) {
 }
 
 Cut cut_elements(const Axis& axis, int64_t steps, int64_t phases, int64_t element_pitch,
-                 int64_t window_pitch) {
+                 int64_t window_pitch, int64_t tap_pitch) {
   Cut cut;
   for (int64_t first = 0; first < axis.extent; first += steps * axis.stride) {
     const Range owned = Range{first, first + steps * axis.stride}.within(axis.extent);
     const Range read = axis.windows_over(owned);
     const Axis local = local_axis(axis, owned, read);
+    Range model;  // earlier phases, whose program serves these too from further on
     for (int64_t phase = 0; phase < phase_count(local); phase += phases) {
-      add_piece(cut, {owned, first_of(read) * window_pitch, first * element_pitch},
-                {local, Range{phase, phase + phases}.within(phase_count(local))});
+      const Range own = Range{phase, phase + phases}.within(phase_count(local));
+      if (own.size() != model.size() || !phases_are_alike(local, model.begin, own.end - 1)) {
+        model = own;
+      }
+      const int64_t shift = own.begin - model.begin;
+      add_piece(cut,
+                {owned, first_of(read) * window_pitch + shift * tap_pitch,
+                 (first + shift) * element_pitch},
+                {local, model});
     }
   }
   return cut;

@@ -62,6 +62,6 @@ int64_t step_count(const Axis& axis);
 int64_t phase_count(const Axis& axis);
 int64_t windows_over(const Axis& axis, int64_t steps);
 Cut cut_elements(const Axis& axis, int64_t steps, int64_t phases, int64_t element_pitch,
-                 int64_t window_pitch);
+                 int64_t window_pitch, int64_t tap_pitch = 0);
 
 }  // namespace poolfold::cpu

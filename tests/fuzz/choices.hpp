@@ -8,7 +8,7 @@
 #include <string>
 
 #include "core/integer.hpp"
-#include "poolfold/ops.hpp"
+#include "poolfold/poolfold.hpp"
 
 namespace fuzz {
 
@@ -41,7 +41,8 @@ class Choices {
   }
 
   std::string word(std::initializer_list<const char*> known) {
-    return rarely() ? bytes_.ConsumeRandomLengthString(12) : bytes_.PickValueInArray(known);
+    return rarely() ? bytes_.ConsumeRandomLengthString(12)
+                    : known.begin()[between(0, known.size() - 1)];
   }
 
   DType dtype(DType last) {

@@ -2,7 +2,6 @@
 #include <array>
 
 #include "choices.hpp"
-#include "poolfold/error.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
   using namespace fuzz;

@@ -7,11 +7,6 @@
 
 namespace {
 
-bool is_dense(const poolfold::View& view) {
-  return poolfold::element_count(view.shape) == 0 ||
-         poolfold::same_strides(view.shape, strides_of(view), poolfold::dense_strides(view.shape));
-}
-
 const aclTensor* copy(const aclTensor* from, const aclTensor* to, aclOpExecutor* executor) {
   executor->steps.emplace_back(
       [source = *from, target = *to] { poolfold::copy_elements(source.view(), target.view()); });
@@ -21,14 +16,14 @@ const aclTensor* copy(const aclTensor* from, const aclTensor* to, aclOpExecutor*
 }  // namespace
 
 const aclTensor* l0op::Contiguous(const aclTensor* x, aclOpExecutor* executor) {
-  if (is_dense(x->view())) return x;
+  if (poolfold::is_dense(x->view())) return x;
   return copy(x, executor->AllocTensor(x->shape, x->type, x->format), executor);
 }
 
 const aclTensor* l0op::ViewCopy(const aclTensor* from, const aclTensor* to,
                                 aclOpExecutor* executor) {
   const poolfold::View target = to->view();
-  if (!is_dense(target)) return copy(from, to, executor);
+  if (!poolfold::is_dense(target)) return copy(from, to, executor);
   *from->memory = {target.data};  // the step that makes `from` now writes in place
   return to;
 }

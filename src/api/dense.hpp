@@ -5,19 +5,14 @@
 #include <optional>
 
 #include "core/geometry.hpp"
+#include "core/strided.hpp"
 #include "cpu/runtime/parallel.hpp"
 #include "poolfold/view.hpp"
 
 namespace poolfold {
 
-// Where a call's shapes have their channel axis, and where its kernel wants it in memory.
-struct Layout {
-  bool shapes_last = false;
-  bool memory_last = false;
-};
-
 // The layout in which the fewest of these tensors' elements need a copy.
-Layout cheapest_layout(bool shapes_last, std::initializer_list<const ConstView*> tensors);
+Layout cheapest_layout(bool shapes_last, std::initializer_list<ViewRef> tensors);
 
 // The same geometry, as its kernel sees it.
 inline Geometry in_memory(Geometry geometry, Layout layout) {
@@ -31,7 +26,7 @@ class Dense {
   void* data() const { return data_; }
 
  protected:
-  Dense(const ConstView& view, Layout layout);
+  Dense(ViewRef view, Layout layout);
 
   void* data_;
   std::optional<cpu::Buffer> storage_;

@@ -6,8 +6,7 @@ namespace poolfold {
 
 void run_max_pool(const Geometry& geometry, cpu::Codes kind, const ConstView& x, const View& y,
                   const View& codes, const Executor& executor) {
-  const ConstView result = y;
-  const Layout layout = cheapest_layout(geometry.channels_last, {&x, &result});
+  const Layout layout = cheapest_layout(geometry.channels_last, {x, y});
   const DenseInput input(x, layout);
   const DenseOutput output(y, layout);
   std::optional<DenseOutput> winners;
@@ -20,8 +19,7 @@ void run_max_pool(const Geometry& geometry, cpu::Codes kind, const ConstView& x,
 
 void run_max_pool_grad(const Geometry& geometry, const ConstView& x, const ConstView& y,
                        const ConstView& grad, const View& dx, const Executor& executor) {
-  const ConstView result = dx;
-  const Layout layout = cheapest_layout(geometry.channels_last, {&x, &y, &grad, &result});
+  const Layout layout = cheapest_layout(geometry.channels_last, {x, y, grad, dx});
   const DenseOutput output(dx, layout);
   cpu::max_pool_grad(in_memory(geometry, layout), x.dtype, DenseInput(x, layout).data(),
                      DenseInput(y, layout).data(), DenseInput(grad, layout).data(), output.data(),
@@ -32,8 +30,7 @@ void run_max_pool_grad(const Geometry& geometry, const ConstView& x, const Const
 void run_max_pool_grad_from_argmax(const Geometry& geometry, const ConstView& grad,
                                    const ConstView& argmax, const View& dx,
                                    const Executor& executor) {
-  const ConstView result = dx;
-  const Layout layout = cheapest_layout(geometry.channels_last, {&grad, &argmax, &result});
+  const Layout layout = cheapest_layout(geometry.channels_last, {grad, argmax, dx});
   const DenseOutput output(dx, layout);
   cpu::max_pool_grad_from_argmax(in_memory(geometry, layout), grad.dtype,
                                  DenseInput(grad, layout).data(), DenseInput(argmax, layout).data(),

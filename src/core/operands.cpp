@@ -2,8 +2,6 @@
 
 #include <string>
 
-#include "core/strided.hpp"
-
 namespace poolfold {
 namespace {
 
@@ -11,7 +9,7 @@ namespace {
 constexpr int64_t kMaxBytes = int64_t{1} << 60;
 
 void check_view(const Checks& checks, const Operand& operand) {
-  const ConstView& view = operand.view;
+  const ViewRef view = operand.view;
   checks.shape(operand.name, view.shape);
   if (!view.strides.empty() && view.strides.size() != view.shape.size()) {
     checks.refuse(std::string("the stride list of ") + operand.name, text(view.strides),

@@ -4,12 +4,13 @@
 #include <initializer_list>
 
 #include "core/checks.hpp"
+#include "core/strided.hpp"
 
 namespace poolfold {
 
 struct Operand {
   const char* name;
-  const ConstView& view;
+  ViewRef view;
 };
 
 // Each view is well formed, and no output overlaps an input, another output or itself.

@@ -63,7 +63,7 @@ struct Footprint {
   std::uintptr_t first, last;
 };
 
-Footprint footprint(const ConstView& view) {
+Footprint footprint(ViewRef view) {
   const int64_t size = size_of(view.dtype);
   int64_t below = 0;
   int64_t above = view.strides.empty() ? element_count(view.shape) - 1 : 0;
@@ -74,7 +74,7 @@ Footprint footprint(const ConstView& view) {
   return {origin + below * size, origin + above * size + size - 1};
 }
 
-void add_axes(const ConstView& view, std::vector<Term>& terms) {
+void add_axes(ViewRef view, std::vector<Term>& terms) {
   const Strides strides = strides_of(view);
   for (size_t i = 0; i < strides.size(); ++i) {
     if (view.shape[i] == 1) continue;
@@ -84,7 +84,7 @@ void add_axes(const ConstView& view, std::vector<Term>& terms) {
 
 }  // namespace
 
-bool overlap(const ConstView& a, const ConstView& b) {
+bool overlap(ViewRef a, ViewRef b) {
   if (element_count(a.shape) == 0 || element_count(b.shape) == 0) return false;
   const Footprint in_a = footprint(a);
   const Footprint in_b = footprint(b);
@@ -96,8 +96,8 @@ bool overlap(const ConstView& a, const ConstView& b) {
   return SumSearch(terms).reaches(static_cast<int64_t>(in_b.last - in_a.first));
 }
 
-bool overlaps_itself(const ConstView& view) {
-  if (view.strides.empty() || element_count(view.shape) == 0) return false;
+bool overlaps_itself(ViewRef view) {
+  if (is_dense(view) || is_dense(view, {false, true})) return false;
   std::vector<Term> axes;
   add_axes(view, axes);
   std::sort(axes.begin(), axes.end(), [](Term a, Term b) { return a.step < b.step; });

@@ -55,39 +55,43 @@ void copy_along(const CopyAxis* axis, const CopyAxis* last, const char* from, ch
   }
 }
 
-}  // namespace
-
-int64_t element_count(const Shape& shape) {
-  int64_t count = 1;
-  for (const int64_t extent : shape) count *= extent;
-  return count;
-}
-
-Strides dense_strides(const Shape& shape) { return dense_strides(shape, 0, 0); }
-
-Strides dense_strides(const Shape& shape, size_t from, size_t to) {
-  Strides strides(shape.size());
+// Calls `f(axis, stride)` for each axis of a dense tensor.
+template <class F>
+void for_each_dense_stride(const Shape& shape, Layout layout, F f) {
+  const size_t last = shape.size() - 1;
   int64_t step = 1;
   for (size_t place = shape.size(); place-- > 0;) {
     size_t axis = place;
-    if (place == to) {
-      axis = from;
-    } else if (from <= place && place < to) {
-      axis = place + 1;
-    } else if (to < place && place <= from) {
-      axis = place - 1;
+    if (place > 0 && layout.shapes_last != layout.memory_last) {
+      axis = layout.memory_last ? (place == last ? 1 : place + 1) : (place == 1 ? last : place - 1);
     }
-    strides[axis] = step;
+    f(axis, step);
     step *= std::max<int64_t>(shape[axis], 1);
   }
+}
+
+}  // namespace
+
+Strides dense_strides(const Shape& shape, Layout layout) {
+  Strides strides(shape.size());
+  for_each_dense_stride(shape, layout, [&](size_t axis, int64_t step) { strides[axis] = step; });
   return strides;
 }
 
-bool same_strides(const Shape& shape, const Strides& a, const Strides& b) {
-  for (size_t i = 0; i < shape.size(); ++i) {
-    if (shape[i] > 1 && a[i] != b[i]) return false;
+bool is_dense(ViewRef view, Layout layout) {
+  const Shape& shape = view.shape;
+  if (view.strides.empty() && layout.shapes_last == layout.memory_last) return true;
+  if (view.strides.empty()) {
+    // Moving the channel axis moves nothing if it, or all that it passes, has one element.
+    const int64_t channels = layout.shapes_last ? shape.back() : shape[1];
+    return channels == 1 || shape[0] * channels == element_count(shape) ||
+           element_count(shape) == 0;
   }
-  return true;
+  bool dense = true;
+  for_each_dense_stride(shape, layout, [&](size_t axis, int64_t step) {
+    dense = dense && (shape[axis] == 1 || view.strides[axis] == step);
+  });
+  return dense || element_count(shape) == 0;
 }
 
 void copy_elements(const ConstView& from, const View& to) {

@@ -6,25 +6,44 @@
 
 namespace poolfold {
 
-int64_t element_count(const Shape& shape);
+// Either kind of view, without the copy of its lists that converting one to the other makes.
+struct ViewRef {
+  const void* data;
+  DType dtype;
+  const Shape& shape;
+  const Strides& strides;
 
-Strides dense_strides(const Shape& shape);
+  template <class Void>
+  ViewRef(const BasicView<Void>& view)
+      : data(view.data), dtype(view.dtype), shape(view.shape), strides(view.strides) {}
+};
 
-// Dense strides for a tensor that keeps axis `from` of its shape in place `to` of its memory.
-Strides dense_strides(const Shape& shape, size_t from, size_t to);
+// Whether the channel axis is the last or the second one, in a tensor's shape and in its memory.
+// Where the two agree, the tensor is row-major and may have any rank.
+struct Layout {
+  bool shapes_last = false;
+  bool memory_last = false;
+};
 
-template <class Void>
-Strides strides_of(const BasicView<Void>& view) {
+inline int64_t element_count(const Shape& shape) {
+  int64_t count = 1;
+  for (const int64_t extent : shape) count *= extent;
+  return count;
+}
+
+Strides dense_strides(const Shape& shape, Layout layout = {});
+
+inline Strides strides_of(ViewRef view) {
   return view.strides.empty() ? dense_strides(view.shape) : view.strides;
 }
 
-// Whether the strides address the same elements. Those of axes with one element don't matter.
-bool same_strides(const Shape& shape, const Strides& a, const Strides& b);
+// The strides of axes with one element don't matter, and no stride of an empty view does.
+bool is_dense(ViewRef view, Layout layout = {});
 
 // Exact, so that two slices of one buffer can be an input and an output. Strides so tangled that
 // a bounded search can't decide count as overlapping.
-bool overlap(const ConstView& a, const ConstView& b);
-bool overlaps_itself(const ConstView& view);
+bool overlap(ViewRef a, ViewRef b);
+bool overlaps_itself(ViewRef view);
 
 // Copies between views of one shape and type, with any strides and alignment.
 void copy_elements(const ConstView& from, const View& to);

@@ -23,27 +23,16 @@ void check_aligned(const Checks& checks, const char* argument, const void* data,
   checks.refuse(argument, "unaligned", "an address that is a multiple of " + text(bytes));
 }
 
-// Those of a dense tensor whose shape and whose memory each have the channels first or last.
-Strides layout_strides(const Shape& shape, bool shape_last, bool memory_last) {
-  const size_t last = shape.size() - 1;
-  return dense_strides(shape, shape_last ? last : 1, memory_last ? last : 1);
-}
-
-bool has_layout(const ConstView& view, bool shape_last, bool memory_last) {
-  if (element_count(view.shape) == 0) return true;
-  return same_strides(view.shape, strides_of(view),
-                      layout_strides(view.shape, shape_last, memory_last));
-}
-
 // The first tensor gives the element type.
 Job job_in_layout(const Checks& checks, Geometry geometry, bool memory_last, Tensors tensors,
                   Stream stream) {
   const Operand& first = *tensors.begin();
   check_dtype(checks, first.name, first.view.dtype);
+  const Layout layout{geometry.channels_last, memory_last};
   for (const auto& [name, view] : tensors) {
-    if (!has_layout(view, geometry.channels_last, memory_last)) {
+    if (!is_dense(view, layout)) {
       checks.refuse(std::string("the stride list of ") + name, text(strides_of(view)),
-                    text(layout_strides(view.shape, geometry.channels_last, memory_last)) +
+                    text(dense_strides(view.shape, layout)) +
                         ", as the GPU takes dense tensors of one layout");
     }
     if (element_count(view.shape) > 0) check_aligned(checks, name, view.data, size_of(view.dtype));
@@ -57,9 +46,9 @@ Job job_in_layout(const Checks& checks, Geometry geometry, bool memory_last, Ten
 Job pooling_job(const Checks& checks, const Geometry& geometry, Tensors tensors, Stream stream) {
   const bool last = geometry.channels_last;
   const Operand* decider = std::find_if(tensors.begin(), tensors.end(), [&](const Operand& tensor) {
-    return has_layout(tensor.view, last, false) != has_layout(tensor.view, last, true);
+    return is_dense(tensor.view, {last, false}) != is_dense(tensor.view, {last, true});
   });
-  const bool memory_last = decider == tensors.end() ? last : has_layout(decider->view, last, true);
+  const bool memory_last = decider == tensors.end() ? last : is_dense(decider->view, {last, true});
   return job_in_layout(checks, geometry, memory_last, tensors, stream);
 }
 

@@ -16,6 +16,7 @@ poolfold_tests(poolfold_thread_tests threads_test.cpp)
 
 # Apart, because they replace operator new.
 poolfold_tests(poolfold_memory_tests allocation_test.cpp scratch_test.cpp support/heap.cpp)
+target_include_directories(poolfold_memory_tests PRIVATE "${poolfold_SOURCE_DIR}/bench")
 target_compile_definitions(poolfold_memory_tests PRIVATE
   POOLFOLD_BENCH_DIR="${poolfold_SOURCE_DIR}/bench")
 

@@ -1,39 +1,26 @@
 // How much memory the workloads take besides their tensors.
 #include <gtest/gtest.h>
 
-#include <fstream>
-#include <sstream>
-
 #include "support/heap.hpp"
 #include "support/memory.hpp"
+#include "workloads.hpp"
 
 namespace reference {
 namespace {
 
-std::vector<std::string> split(const std::string& text, char separator) {
-  std::vector<std::string> parts;
-  std::istringstream stream(text);
-  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
-  return parts;
-}
-
-Problem problem_of(const std::vector<std::string>& row, bool channels_last) {
-  const auto number = [&](size_t column, size_t i) {
-    return std::stoll(split(row[column], 'x')[i]);
-  };
-  Problem problem{DType::float32, number(2, 0), number(2, 1), {}, false, false, channels_last};
-  for (size_t i = 0; i < split(row[3], 'x').size(); ++i) {
-    const int64_t pad = number(5, i);
+Problem problem_of(const bench::Workload& row, bool channels_last) {
+  Problem problem{DType::float32, row.shape[0], row.shape[1], {}, false, false, channels_last};
+  for (size_t i = 0; i < row.kernel.size(); ++i) {
     problem.slides.push_back(
-        {number(2, 2 + i), number(3, i), number(4, i), number(6, i), pad, pad});
+        {row.shape[2 + i], row.kernel[i], row.stride[i], row.dilation[i], row.pad[i], row.pad[i]});
   }
   return problem;
 }
 
-int64_t peak_of(const std::string& op, const Problem& p) {
-  const bool pools = op.rfind("max_pool", 0) == 0;
+int64_t peak_of(const bench::Workload& row, const Problem& p) {
+  const std::string& op = row.op;
   const Guarded image(p.dtype, p.image_shape());
-  const Guarded other(p.dtype, pools ? p.pooled_shape() : p.columns_shape());
+  const Guarded other(p.dtype, row.pools() ? p.pooled_shape() : p.columns_shape());
   const Guarded dx(p.dtype, op == "max_pool_grad" ? p.image_shape() : Shape{0});
   const auto &x = image.view(), &y = other.view();
   const int64_t before = heap::peak_bytes = heap::live_bytes.load();
@@ -49,15 +36,12 @@ TEST(Scratch, IsWithinFourMebibytesAThreadOnEveryWorkload) {
   poolfold::set_num_threads(kThreads);
   int64_t largest = 0;
   for (const char* table : {"/workloads.csv", "/more_workloads.csv"}) {
-    std::ifstream rows(POOLFOLD_BENCH_DIR + std::string(table));
-    std::string line;
-    ASSERT_TRUE(std::getline(rows, line));
-    while (std::getline(rows, line)) {
-      const std::vector<std::string> row = split(line, ',');
+    for (const bench::Workload& row :
+         bench::read_workloads(POOLFOLD_BENCH_DIR + std::string(table))) {
       for (const bool last : {false, true}) {
-        if (last && row[1].rfind("max_pool", 0) != 0) continue;
-        const int64_t bytes = peak_of(row[1], problem_of(row, last));
-        EXPECT_LE(bytes, kThreads * (4 << 20)) << line;
+        if (last && !row.pools()) continue;
+        const int64_t bytes = peak_of(row, problem_of(row, last));
+        EXPECT_LE(bytes, kThreads * (4 << 20)) << row.name;
         largest = std::max(largest, bytes);
       }
     }

@@ -31,9 +31,8 @@ struct Running {
 
 Address Device::input(const char* name, const ConstView& view) {
   const int64_t element = size_of(view.dtype);
-  const bool dense = same_strides(view.shape, strides_of(view), dense_strides(view.shape));
   Region& region = memory_.add(name, Region::Kind::input, element_count(view.shape) * element,
-                               element, dense ? view.data : nullptr);
+                               element, is_dense(view) ? view.data : nullptr);
   if (!region.storage.empty()) copy_elements(view, {region.storage.data(), view.dtype, view.shape});
   return GlobalMemory::address_of(region);
 }

@@ -11,6 +11,8 @@
 namespace poolfold::python {
 namespace {
 
+constexpr Layout kChannelsInnermost{false, true};
+
 // poolfold._arrays, which knows every kind of array but the plain ndarray.
 nb::handle other_kinds() {
   // The GIL guards this. A static initialiser's own lock could deadlock with it during the import.
@@ -75,10 +77,7 @@ const ConstView& Call::input(const char* name, nb::handle value) {
 
 void Call::keep_memory_order() {
   const ConstView& x = inputs_[0].view;
-  const size_t rank = x.shape.size();
-  channels_innermost_ = rank >= 3 && !x.strides.empty() && x.strides[1] == 1 &&
-                        !same_strides(x.shape, x.strides, dense_strides(x.shape)) &&
-                        same_strides(x.shape, x.strides, dense_strides(x.shape, 1, rank - 1));
+  channels_innermost_ = !is_dense(x) && is_dense(x, kChannelsInnermost);
 }
 
 // The library sees only the copies, which overlap nothing.
@@ -97,7 +96,7 @@ const View& Call::result(DType dtype, const Shape& shape, nb::handle out) {
     const bool reordered = channels_innermost_ && shape.size() == inputs_[0].view.shape.size();
     try {
       result.array = allocate(checks_, "the result", dtype, shape,
-                              reordered ? dense_strides(shape, 1, shape.size() - 1) : Strides{});
+                              reordered ? dense_strides(shape, kChannelsInnermost) : Strides{});
     } catch (const nb::python_error&) {
       // A wrong type is the better complaint. The library checks types, then refuses null data.
       failed_allocation_ = std::current_exception();

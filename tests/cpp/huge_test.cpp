@@ -1,4 +1,4 @@
-// Each function on more than 2^31 elements, checked at the far end. It takes 13 GiB of memory, so
+// Each function on more than 2^31 elements, checked at the far end. It takes 11 GiB of memory, so
 // it runs only with POOLFOLD_TEST_HUGE=1.
 #include <gtest/gtest.h>
 #include <sys/mman.h>

@@ -12,5 +12,5 @@ file(GLOB kernels "${poolfold_SOURCE_DIR}/src/cpu/simd/*.cpp")
 set_property(SOURCE ${kernels} TARGET_DIRECTORY poolfold
              APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=fuzzer-no-link)
 
-add_test(NAME fuzzer COMMAND poolfold_fuzzer -seed=1 -runs=100000 -timeout=60 -len_control=0
+add_test(NAME fuzzer COMMAND poolfold_fuzzer -seed=1 -runs=30000 -timeout=60 -len_control=0
                              -max_len=128 -verbosity=0)

@@ -12,6 +12,11 @@
 #include "cpu/simd/numbers-inl.hpp"
 #include "cpu/simd/sweep-inl.hpp"
 
+// Unrolled, so that the phases' vectors stay in registers.
+#undef POOLFOLD_EACH_BELOW
+// NOLINTNEXTLINE(modernize-loop-convert): most uses index several arrays
+#define POOLFOLD_EACH_BELOW(i, count) _Pragma("GCC unroll 16") for (int64_t i = 0; i < count; ++i)
+
 HWY_BEFORE_NAMESPACE();
 namespace poolfold::cpu::HWY_NAMESPACE {
 namespace {
@@ -53,10 +58,10 @@ template <int64_t kRound, class D, int64_t kPhases>
 HWY_INLINE void shuffle([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> (&v)[kPhases]) {
   if constexpr (kRound > 1) {
     hn::Vec<D> next[kPhases];
-    for (int64_t i = 0; i < kPhases / 2; ++i) {
+    POOLFOLD_EACH_BELOW(i, kPhases / 2) {
       zip(d, v[i], v[i + kPhases / 2], next[2 * i], next[2 * i + 1]);
     }
-    for (int64_t i = 0; i < kPhases; ++i) v[i] = next[i];
+    POOLFOLD_EACH_BELOW(i, kPhases) v[i] = next[i];
     shuffle<kRound / 2>(d, v);
   }
 }
@@ -65,11 +70,11 @@ template <int64_t kRound, class D, int64_t kPhases>
 HWY_INLINE void unshuffle([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> (&v)[kPhases]) {
   if constexpr (kRound > 1) {
     hn::Vec<D> next[kPhases];
-    for (int64_t i = 0; i < kPhases / 2; ++i) {
+    POOLFOLD_EACH_BELOW(i, kPhases / 2) {
       next[i] = evens(d, v[2 * i], v[2 * i + 1]);
       next[i + kPhases / 2] = odds(d, v[2 * i], v[2 * i + 1]);
     }
-    for (int64_t i = 0; i < kPhases; ++i) v[i] = next[i];
+    POOLFOLD_EACH_BELOW(i, kPhases) v[i] = next[i];
     unshuffle<kRound / 2>(d, v);
   }
 }
@@ -86,7 +91,7 @@ HWY_INLINE void with_phases(int64_t phases, F f) {
 // Calls `f(offset, lanes)` for each vector that holds some of the first `count` elements.
 template <int64_t kVectors, class D, class F>
 HWY_INLINE void for_first(D /*d*/, int64_t count, F f) {
-  for (int64_t i = 0; i < kVectors; ++i) {
+  POOLFOLD_EACH_BELOW(i, kVectors) {
     const int64_t left = count - i * kLanes<D>;
     if (left >= kLanes<D>) {
       f(i, Whole{});
@@ -107,13 +112,13 @@ void interleave(const Sweep& sweep, const Frame& frame) {
   const auto phases = static_cast<int64_t>(sweep.tap_count);
   const int64_t stride = sweep.run.dst;
   int64_t offsets[kPhases];
-  for (int64_t p = 0; p < kPhases; ++p) {
+  POOLFOLD_EACH_BELOW(p, kPhases) {
     offsets[p] = frame.taps[sweep.first_tap + std::min(p, phases - 1)].offset;
   }
 
   for_each_vector(d, sweep, frame, [&](int64_t from, int64_t to, auto lanes) POOLFOLD_INLINE {
     hn::Vec<D> v[kPhases];
-    for (int64_t p = 0; p < kPhases; ++p) v[p] = hn::LoadU(d, src + from + offsets[p]);
+    POOLFOLD_EACH_BELOW(p, kPhases) v[p] = hn::LoadU(d, src + from + offsets[p]);
     shuffle<kPhases>(d, v);
     const int64_t steps = count_of(d, lanes);
     if (phases == kPhases && stride == kPhases) {
@@ -122,7 +127,7 @@ void interleave(const Sweep& sweep, const Frame& frame) {
       });
     }
     HWY_ALIGN Lane pixels[kPhases * kLanes<D>];
-    for (int64_t i = 0; i < kPhases; ++i) hn::Store(v[i], d, pixels + i * kLanes<D>);
+    POOLFOLD_EACH_BELOW(i, kPhases) hn::Store(v[i], d, pixels + i * kLanes<D>);
     // A step may spill into the next one where that follows at once and overwrites the spill.
     const int64_t whole = phases == kPhases ? steps : phases == stride ? steps - 1 : 0;
     const auto write = [&](int64_t i, auto used) POOLFOLD_INLINE {
@@ -150,7 +155,7 @@ void deinterleave(const Sweep& sweep, const Frame& frame) {
     hn::Vec<D> v[kPhases];
     const int64_t steps = count_of(d, lanes);
     if (phases == kPhases && stride == kPhases) {
-      for (int64_t i = 0; i < kPhases; ++i) v[i] = hn::Zero(d);
+      POOLFOLD_EACH_BELOW(i, kPhases) v[i] = hn::Zero(d);
       for_first<kPhases>(d, steps * kPhases, [&](int64_t i, auto used) POOLFOLD_INLINE {
         v[i] = load(d, src, from + i * kLanes<D>, used);
       });
@@ -162,10 +167,10 @@ void deinterleave(const Sweep& sweep, const Frame& frame) {
       const int64_t whole = phases == kPhases ? steps : steps - 1;
       for (int64_t i = 0; i < whole; ++i) read(i, Whole{});
       if (whole < steps) read(whole, Part(phases));
-      for (int64_t i = 0; i < kPhases; ++i) v[i] = hn::Load(d, pixels + i * kLanes<D>);
+      POOLFOLD_EACH_BELOW(i, kPhases) v[i] = hn::Load(d, pixels + i * kLanes<D>);
     }
     unshuffle<kPhases>(d, v);
-    for (int64_t p = 0; p < kPhases; ++p) {
+    POOLFOLD_EACH_BELOW(p, kPhases) {
       if (p < phases) store(v[p], d, dst + to + taps[p].offset, lanes);
     }
   });

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ops/resolve.hpp"
-#include "plan/check_chip.hpp"
+#include "plan/checks.hpp"
 #include "plan/simt_launch.hpp"
 
 namespace poolfold::ascend {
@@ -14,6 +14,7 @@ Launch<Col2ImV2TilingData> plan_col2im_v2(const Shape& x, DType dtype,
   ops::kCol2ImV2.shape("x", x);
   const Geometry geometry = ops::resolve_col2im_v2(x, attrs);
   check_chip(ops::kCol2ImV2, chip, kAscend950);
+  check_fits_device(ops::kCol2ImV2, "x", x);
   const Axis& height = geometry.axes[1];
   const Axis& width = geometry.axes[2];
   const int64_t pixels = geometry.outer() * geometry.pixels();

@@ -7,7 +7,7 @@
 
 #include "core/strided.hpp"
 #include "ops/resolve.hpp"
-#include "plan/check_chip.hpp"
+#include "plan/checks.hpp"
 
 namespace poolfold::ascend {
 namespace {
@@ -242,6 +242,8 @@ Launch<MaxPool3DTilingData> plan_max_pool_3d(const Shape& x, DType dtype,
   check_chip(ops::kMaxPool3D, chip, kAscend910B);
   const Geometry& geometry = problem.geometry;
   const Shape y = problem.output_shape();
+  check_fits_device(ops::kMaxPool3D, "x", x);
+  check_fits_device(ops::kMaxPool3D, "the result", y);
 
   Launch<Tiling> launch;
   launch.workspace_bytes = chip.system_workspace_bytes;

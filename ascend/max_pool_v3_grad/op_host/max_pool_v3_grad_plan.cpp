@@ -1,7 +1,7 @@
 #include "max_pool_v3_grad/op_host/max_pool_v3_grad_plan.hpp"
 
 #include "ops/resolve.hpp"
-#include "plan/check_chip.hpp"
+#include "plan/checks.hpp"
 #include "plan/simt_launch.hpp"
 
 namespace poolfold::ascend {
@@ -40,6 +40,7 @@ Launch<MaxPoolV3GradTilingData> plan_max_pool_v3_grad(const Shape& orig_input,
   kChecks.shape("grad", grad);
   const Geometry geometry = ops::resolve_max_pool_v3_grad(orig_input, orig_output, grad, attrs);
   check_chip(kChecks, chip, kAscend950);
+  check_fits_device(ops::kMaxPoolV3Grad, "orig_input", orig_input);
   const Axis& height = geometry.axes[1];
   const Axis& width = geometry.axes[2];
   const int64_t planes = geometry.batch * geometry.channels;

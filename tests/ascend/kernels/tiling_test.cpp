@@ -114,6 +114,18 @@ TEST(Tiling, RefusesUnknownExtentsAndOtherChips) {
   EXPECT_THROW(plan(x, {kAscend910B.name, 1, 1024}), Error);
 }
 
+TEST(Tiling, RefusesTensorsThatNoDeviceHolds) {
+  const auto pool = [](int64_t extent, int64_t pad) {
+    const ops::MaxPool3DAttrs attrs{{1, 1, 7}, {1}, "CALCULATED", {0, 0, 0, 0, 0, pad}};
+    return plan_max_pool_3d({1, 1, 1, extent, 1}, kF16, attrs, kAscend910B).blocks;
+  };
+  constexpr int64_t kMost = int64_t{1} << 48;
+  EXPECT_EQ(pool(kMost, 6), 48U);
+  EXPECT_THROW(pool(kMost + 1, 0), Error);
+  EXPECT_THROW(pool(kInt64Max - 5, 0), Error);
+  EXPECT_THROW(pool(1, kInt64Max - 1), Error);
+}
+
 TEST(Report, GradientBoundIsReachedByARisingInput) {
   for (const auto& [kernel, deterministic] : {std::pair{2, false}, {3, false}, {3, true}}) {
     const ops::MaxPoolV3GradAttrs attrs{{1, 1, kernel, kernel}, {1, 1, 2, 2}, "SAME"};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/checks.hpp"
+#include "core/strided.hpp"
 #include "plan/launch.hpp"
 
 namespace poolfold::ascend {
@@ -18,6 +19,12 @@ inline void check_chip(const Checks& checks, const Chip& chip, const Chip& famil
     checks.refuse("the chip's unified buffer", text(chip.ub_bytes) + " bytes",
                   text(kMinUbBytes) + " to " + text(kMaxUbBytes));
   }
+}
+
+// No device holds more, and tiling and the kernels may then add to a size or count it in bytes.
+inline void check_fits_device(const Checks& checks, const char* argument, const Shape& shape) {
+  if (element_count(shape) <= int64_t{1} << 48) return;
+  checks.refuse(std::string("the shape of ") + argument, text(shape), "at most 2^48 elements");
 }
 
 }  // namespace poolfold::ascend

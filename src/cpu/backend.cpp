@@ -1,6 +1,7 @@
 #include "cpu/backend.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "cpu/plan/builder.hpp"
@@ -61,11 +62,14 @@ void pool(const Pooling& pooling, const void* x, void* y, void* codes, Machine m
   if (!plan) return scalar::max_pool(pooling, x, y, codes, executor);
   const Tensors tensors{x, nullptr, y, codes};
   if (pooling.codes == Codes::none) return run(*plan, tensors, executor);
+  std::atomic<int64_t> reads_left = scalar::affordable_reads(pooling.geometry);
   run(*plan, tensors, executor, [&](const Box& tile, bool unresolved) {
     if (pooling.codes == Codes::indices)
       add_window_starts(pooling, tile, static_cast<int64_t*>(codes));
-    if (unresolved) scalar::finish_codes(pooling, tile, x, y, codes);
+    if (unresolved) reads_left -= scalar::finish_codes(pooling, tile, x, y, codes, reads_left);
   });
+  // Many long windows hold a NaN.
+  if (reads_left < 0) scalar::max_pool_separably(pooling, x, y, codes, executor);
 }
 
 Plan plan_gradient(const Geometry& geometry, DType dtype, Machine machine) {

@@ -36,6 +36,23 @@ TEST(HugeWindows, CostOnlyTheirRealElements) {
   }
 }
 
+TEST(HugeWindows, ThatAllHoldANaNNameTheLastOne) {
+  const Shape shape = {1, 2, 40, 50};
+  Values image(count(shape), 1);
+  image[3] = image[77] = NAN;
+  image[2000 + 5] = image[2000 + 99] = 2;
+  Values expected(count(shape), 5);
+  std::fill_n(expected.begin(), 2000, 77);
+  const Guarded x(DType::float32, shape, image);
+  const Guarded y(DType::float32, shape);
+  const Guarded indices(DType::int64, shape);
+  for (const int64_t kernel : {int64_t{101}, k2to31}) {
+    const Window window{kernel, 1, poolfold::Padding::same()};
+    poolfold::max_pool_with_indices(x.view(), window, y.view(), indices.view());
+    EXPECT_EQ(indices.difference_from(expected), "") << kernel;
+  }
+}
+
 TEST(HugeWindows, StridesAndPadsNearInt64) {
   constexpr int64_t kFar = int64_t{1} << 61;
   const Window window{1, kFar, kFar};

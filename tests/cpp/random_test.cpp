@@ -6,8 +6,10 @@
 #include <csignal>
 #include <functional>
 
+#include "core/calls.hpp"
 #include "cpu/runtime/cache_size.hpp"
 #include "cpu/runtime/isa.hpp"
+#include "cpu/scalar/scalar.hpp"
 #include "support/memory.hpp"
 #include "support/random_case.hpp"
 
@@ -161,6 +163,39 @@ TEST_P(Random, Unfold) {
       poolfold::unfold(Guarded(x, side).view(), p.window(), cols.view());
       EXPECT_EQ(cols.difference_from(expected), "");
     });
+  });
+}
+
+// Calls take this way only for windows too long for the reference.
+TEST_P(Random, SeparableLoopsFindTheSameWinners) {
+  for_each_problem(Use::pooling, false, [](const Problem& p, RandomCase& random) {
+    if (count(p.image_shape()) == 0 || count(p.pooled_shape()) == 0) return;
+    const Guarded x(p.dtype, p.image_shape(), random.values(p.dtype, p.image_shape()));
+    const poolfold::Geometry geometry = poolfold::calls::pooling_geometry(
+        poolfold::calls::kMaxPool, "x", p.image_shape(), p.window());
+    const auto pool = [&](cpu::Codes kind, const Guarded& y, const Guarded& codes) {
+      cpu::scalar::max_pool_separably({geometry, p.dtype, kind}, x.view().data, y.view().data,
+                                      codes.view().data, poolfold::default_executor());
+    };
+    Pooled expected = max_pool(p, x.values());
+    const Guarded y(p.dtype, p.pooled_shape());
+    const Guarded indices(DType::int64, p.pooled_shape());
+    pool(cpu::Codes::indices, y, indices);
+    EXPECT_EQ(y.difference_from(expected.y), "");
+    EXPECT_EQ(indices.difference_from(expected.indices), "");
+    if (!is_float(p.dtype)) return;
+
+    const Values image = x.values();
+    for (double& value : expected.y) {
+      if (random.one_in(4)) value = image[random.between(0, image.size() - 1)];
+    }
+    const Guarded matches(geometry.argmax_dtype(), p.pooled_shape());
+    pool(cpu::Codes::match, Guarded(p.dtype, p.pooled_shape(), expected.y), matches);
+    const Guarded grad(p.dtype, p.pooled_shape(), random.values(p.dtype, p.pooled_shape()));
+    const Guarded dx(p.dtype, p.image_shape());
+    poolfold::max_pool_grad_from_argmax(grad.view(), matches.view(), p.image_shape(), p.window(),
+                                        dx.view());
+    EXPECT_EQ(dx.difference_from(max_pool_grad(p, image, expected.y, grad.values())), "");
   });
 }
 

@@ -38,6 +38,7 @@ def broadcast(*shape):
     return np.broadcast_to(np.float32(1), shape)
 
 x = ones(1, 1, 4, 4)
+photo = np.arange(2.0**16, dtype=np.float32).reshape(1, 1, 256, 256)
 volume = ones(1, 2, 2, 2, 1)
 cols = ones(1, 4, 9)
 MODEL = {"backend": "ascend-model"}
@@ -47,6 +48,12 @@ ABSURD = {
     "max_pool(x, 2**40)": "(1, 1, 0, 0)",
     "max_pool(x, 2**62, 1, 'same')": "(1, 1, 4, 4)",
     "max_pool(x, 2**20 - 1, 1, 'same', return_indices=True)[1]": "(1, 1, 4, 4)",
+    "max_pool(photo, 2**31, 1, 'same')": "(1, 1, 256, 256)",
+    "max_pool(photo.astype('int32'), 511, 1, 'same')": "(1, 1, 256, 256)",
+    "max_pool(photo * np.nan, 511, 1, 'same', return_indices=True)[1]": "(1, 1, 256, 256)",
+    "max_pool_with_argmax(photo, 2**19, 1, 'same')[1]": "(1, 1, 256, 256)",
+    "max_pool_grad(photo, photo * 0 + 65535, photo, 2**31, 1, 'same')": "(1, 1, 256, 256)",
+    "max_pool_grad(photo, photo + 1e9, photo, 511, 1, 'same')": "(1, 1, 256, 256)",
     "max_pool(x, 3, 2**62, 2**61)": "(1, 1, 2, 2)",
     "max_pool(x, 2, 1, 'same', 2**61)": "(1, 1, 4, 4)",
     "max_pool(x, 2**70)": "ValueError",

@@ -9,8 +9,16 @@ namespace poolfold::cpu::scalar {
 void max_pool(const Pooling& pooling, const void* x, void* y, void* codes,
               const Executor& executor);
 
-// Pools again those of the windows whose code is "none".
-void finish_codes(const Pooling& pooling, const Box& windows, const void* x, void* y, void* codes);
+// What `max_pool` does where a window at a time would take more than `affordable_reads`. It needs
+// 16 bytes of scratch for each element of a plane, which may not be empty.
+void max_pool_separably(const Pooling& pooling, const void* x, void* y, void* codes,
+                        const Executor& executor);
+int64_t affordable_reads(const Geometry& geometry);
+
+// Looks again at those of the windows that have no code. Returns how many elements it read, and
+// gives up once that is over `most_reads`.
+int64_t finish_codes(const Pooling& pooling, const Box& windows, const void* x, void* y,
+                     void* codes, int64_t most_reads);
 
 void max_pool_grad_from_argmax(const Geometry& geometry, DType dtype, const void* grad,
                                const void* argmax, void* dx, const Executor& executor);

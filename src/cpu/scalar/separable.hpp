@@ -1,0 +1,19 @@
+// The winners of one plane's windows, found an axis at a time, at a cost that hardly grows with the
+// window. An element is named by its offset in the plane, or by kNone.
+#pragma once
+
+#include "core/geometry.hpp"
+#include "cpu/box.hpp"
+
+namespace poolfold::cpu::scalar {
+
+// The one of two elements that wins. It must order them totally, so that grouping does not matter.
+using Better = int64_t (*)(const void* plane, int64_t a, int64_t b);
+
+int64_t separable_scratch_elements(const Geometry& geometry);
+
+// Returns them in row-major order, within `scratch`. The plane has an element and a window.
+const int64_t* find_winners(const Geometry& geometry, const Pitches& pitches, const void* plane,
+                            Better better, int64_t* scratch);
+
+}  // namespace poolfold::cpu::scalar

@@ -41,15 +41,34 @@ void on_each_machine(const std::function<void(Against)>& check) {
   }
 }
 
+// Each kernel is built for one type and one stride, and chance alone misses some of the pairs.
+std::vector<Problem> each_type_and_stride(bool floats_only) {
+  std::vector<Problem> problems;
+  for (int type = 0; type <= static_cast<int>(floats_only ? DType::float64 : DType::boolean);
+       ++type) {
+    for (const int64_t stride : {1, 2, 3, 4, 7, 16}) {
+      for (const int64_t steps : {3, 70}) {
+        problems.push_back(
+            {static_cast<DType>(type), 1, 2, {{steps * stride + 1, stride + 1, stride, 1, 1, 1}}});
+      }
+    }
+  }
+  return problems;
+}
+
 class Random : public testing::TestWithParam<Size> {
  protected:
   static void for_each_problem(Use use, bool floats_only,
                                const std::function<void(const Problem&, RandomCase&)>& check) {
     name_problem_on_fault();
-    const std::uint64_t problems[] = {600, 300, 24};
-    for (std::uint64_t i = 0; i < problems[static_cast<int>(GetParam())] && !HasFailure(); ++i) {
+    const size_t counts[] = {600, 300, 24};
+    const size_t drawn = counts[static_cast<int>(GetParam())];
+    std::vector<Problem> fixed;
+    if (GetParam() == Size::small) fixed = each_type_and_stride(floats_only);
+    for (size_t i = 0; i < drawn + fixed.size() && !HasFailure(); ++i) {
       RandomCase random(first_seed() + i);
-      const Problem problem = random.problem(GetParam(), use, floats_only);
+      const Problem problem =
+          i < drawn ? random.problem(GetParam(), use, floats_only) : fixed[i - drawn];
       current_problem = describe(problem) + "\n";
       SCOPED_TRACE(current_problem);
       check(problem, random);

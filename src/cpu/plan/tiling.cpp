@@ -10,9 +10,9 @@ namespace {
 
 // Costs are in bytes of streamed memory.
 constexpr double kTileCost = 1536;
-constexpr double kRunCost = 192;
+constexpr double kRunCost = 512;
 constexpr double kFirstCache = 24 << 10;
-constexpr double kSecondCache = 320 << 10;
+constexpr double kSecondCache = 512 << 10;
 constexpr double kSmallestSharedCall = 384 << 10;
 constexpr int64_t kMaxPieces = 16384;
 
@@ -23,7 +23,7 @@ double tile_cost(const TileLoad& load) {
   const auto doublings = [&](double cache) {
     return load.cached_bytes > cache ? std::log2(load.cached_bytes / cache) : 0;
   };
-  const double slowdown = 1 + 0.15 * doublings(kFirstCache) + 0.4 * doublings(kSecondCache);
+  const double slowdown = 1 + 0.1 * doublings(kFirstCache) + 0.4 * doublings(kSecondCache);
   return (streamed(load.src) + streamed(load.dst)) * slowdown + kTileCost;
 }
 

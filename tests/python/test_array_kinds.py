@@ -9,7 +9,7 @@ import pytest
 import poolfold
 import reference
 from poolfold import ops
-from support import BFLOAT16, FLOATS, assert_same, normal, refused
+from support import BFLOAT16, FLOATS, assert_same, normal, refused, run_script
 
 
 def sliced(a):
@@ -258,3 +258,20 @@ def test_dlpack_on_another_device():
 def test_dlpack_producer_that_cannot_export():
     with pytest.raises(TypeError, match=r"^max_pool: x is a DLPack producer that NumPy can't read"):
         poolfold.max_pool(Producer(np.zeros((1, 1, 4), "M8[s]")), 2)
+
+
+@pytest.mark.parametrize("first", ["native", "swapped"])
+def test_bfloat16_is_read_alike_before_and_after_its_type_is_remembered(first):
+    script = f"""
+        import ml_dtypes, numpy as np, poolfold
+
+        native = np.float32([[[1.5, -2, 0.25, 3]]]).astype(ml_dtypes.bfloat16)
+        swapped = native.view("u2").byteswap().view(native.dtype.newbyteorder())
+        packed = np.zeros(native.shape, [("tag", "u1"), ("value", native.dtype)])["value"]
+        packed[...] = native
+        for x in ({first}, native, swapped, packed, native[:, :, ::-1].copy()[:, :, ::-1]):
+            out = np.zeros((1, 1, 2), native.dtype)
+            for y in (poolfold.max_pool(x, 2), poolfold.max_pool(x, 2, out=out)):
+                print(y.dtype == native.dtype, *y.astype("float32").ravel())
+    """
+    assert run_script(script).splitlines() == ["True 1.5 3.0"] * 10

@@ -45,6 +45,7 @@ NumpyArray Call::open(const char* name, nb::handle value, bool for_writing) cons
   std::optional<NumpyArray> array = describe(ndarray);
   if (!array) refuse_dtype(checks_, name, nb::str(nb::getattr(ndarray, "dtype")).c_str());
   if (nb::cast<bool>(opened[1])) {
+    if (is_plain_ndarray(value)) remember_bfloat16(value);
     array->dtype = DType::bfloat16;
     if (array->direct) array->view.dtype = DType::bfloat16;
   }
@@ -136,7 +137,10 @@ nb::object Call::deliver(const Result& result) const {
     return nb::borrow(result.out);
   }
   const bool bfloat16 = result.array.dtype == DType::bfloat16;
-  if (is_plain_ndarray(first_input_) && !bfloat16) return result.array.object;
+  if (is_plain_ndarray(first_input_)) {
+    nb::object plain = bfloat16 ? viewed_as_bfloat16(result.array.object) : result.array.object;
+    if (plain.is_valid()) return plain;
+  }
   return other_kinds().attr("from_numpy")(result.array.object, bfloat16, first_input_,
                                           checks_.function());
 }

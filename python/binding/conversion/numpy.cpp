@@ -20,7 +20,8 @@ constexpr size_t kDTypeCount = static_cast<size_t>(DType::boolean) + 1;
 
 // Never released: these must outlive every call, and the interpreter is gone before static objects.
 struct {
-  nb::handle ndarray, empty;
+  nb::handle ndarray, empty, dtype_attribute, view_method;
+  nb::handle bfloat16;  // that of ml_dtypes, once an array of it has come
   std::array<nb::handle, kDTypeCount> dtypes;
 } numpy;
 
@@ -89,6 +90,8 @@ void import_numpy() {
   const nb::module_ module = nb::module_::import_("numpy");
   numpy.ndarray = nb::getattr(module, "ndarray").release();
   numpy.empty = nb::getattr(module, "empty").release();
+  numpy.dtype_attribute = PyUnicode_InternFromString("dtype");
+  numpy.view_method = PyUnicode_InternFromString("view");
   for (size_t i = 0; i < kDTypeCount; ++i) {
     const auto dtype = static_cast<DType>(i);
     const char* name = name_of(dtype == DType::bfloat16 ? DType::int16 : dtype);
@@ -99,12 +102,16 @@ void import_numpy() {
 bool is_plain_ndarray(nb::handle value) { return value.type().is(numpy.ndarray); }
 
 std::optional<NumpyArray> describe(nb::handle ndarray) {
-  const Buffer buffer(ndarray, PyBUF_RECORDS_RO);
+  // The buffer protocol has no format for it.
+  const bool bfloat16 =
+      numpy.bfloat16.is_valid() && nb::getattr(ndarray, numpy.dtype_attribute).is(numpy.bfloat16);
+  const Buffer buffer(ndarray, bfloat16 ? PyBUF_STRIDES : PyBUF_RECORDS_RO);
   if (!buffer) return std::nullopt;
-  const char* format = buffer->format;
+  const char* format = bfloat16 ? "" : buffer->format;
   const bool swapped = *format == (PY_LITTLE_ENDIAN ? '>' : '<');
   const int64_t size = buffer->itemsize;
-  const std::optional<DType> dtype = dtype_from(format + std::strspn(format, "@=<>^"), size);
+  const std::optional<DType> dtype =
+      bfloat16 ? DType::bfloat16 : dtype_from(format + std::strspn(format, "@=<>^"), size);
   if (!dtype) return std::nullopt;
 
   NumpyArray array{nb::borrow(ndarray), *dtype, buffer->readonly == 0, !swapped,
@@ -118,12 +125,25 @@ std::optional<NumpyArray> describe(nb::handle ndarray) {
   }
   if (array.direct) {
     for (int64_t& stride : view.strides) stride /= size;
+  } else if (bfloat16) {
+    return std::nullopt;  // NumPy would convert its values when it copies them to int16
   } else {
     view.dtype = DType::uint8;
     view.shape.push_back(size);
     view.strides.push_back(1);
   }
   return array;
+}
+
+void remember_bfloat16(nb::handle ndarray) {
+  if (numpy.bfloat16.is_valid()) return;
+  nb::object dtype = nb::getattr(ndarray, numpy.dtype_attribute);
+  // A scalar has the shared instance, in native byte order.
+  if (dtype.is(dtype.attr("type")(0).attr("dtype"))) numpy.bfloat16 = dtype.release();
+}
+
+nb::object viewed_as_bfloat16(nb::handle ndarray) {
+  return numpy.bfloat16.is_valid() ? ndarray.attr(numpy.view_method)(numpy.bfloat16) : nb::object();
 }
 
 NumpyArray allocate(const Checks& checks, const char* what, DType dtype, const Shape& shape,

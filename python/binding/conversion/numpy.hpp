@@ -35,6 +35,12 @@ bool is_plain_ndarray(nb::handle value);
 // None if the element type is not one of NumPy's own that the library takes.
 std::optional<NumpyArray> describe(nb::handle ndarray);
 
+// Takes an array of ml_dtypes' bfloat16, after which `describe` knows that type too.
+void remember_bfloat16(nb::handle ndarray);
+
+// Of an array that holds bfloat16 as int16. Null until that type has been remembered.
+nb::object viewed_as_bfloat16(nb::handle ndarray);
+
 // An uninitialised array, with bfloat16 held as int16. Empty `strides` mean row-major; others must
 // be dense in some order of the axes. `what` names the array if memory runs out.
 NumpyArray allocate(const Checks& checks, const char* what, DType dtype, const Shape& shape,

@@ -97,7 +97,7 @@ bool overlap(ViewRef a, ViewRef b) {
 }
 
 bool overlaps_itself(ViewRef view) {
-  if (is_dense(view) || is_dense(view, {false, true})) return false;
+  if (is_dense(view) || is_dense(view, kChannelsInnermost)) return false;
   std::vector<Term> axes;
   add_axes(view, axes);
   std::sort(axes.begin(), axes.end(), [](Term a, Term b) { return a.step < b.step; });

@@ -25,6 +25,8 @@ struct Layout {
   bool memory_last = false;
 };
 
+inline constexpr Layout kChannelsInnermost{false, true};  // of an (N, C, *spatial) shape
+
 inline int64_t element_count(const Shape& shape) {
   int64_t count = 1;
   for (const int64_t extent : shape) count *= extent;

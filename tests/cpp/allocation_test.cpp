@@ -75,6 +75,15 @@ TEST(FailedAllocation, CannotHappenOnAWorker) {
       EXPECT_GT(executor.tasks, 0) << call.name;
     }
   }
+
+  const Shape shape = {1, 2, 40, 40};
+  const Guarded x(DType::float32, shape, Values(count(shape), 2));
+  const Guarded lower(DType::float32, shape, Values(count(shape), 1));
+  const Guarded dx(DType::float32, shape);
+  const poolfold::Window for_separable_loops{1 << 30, 1, poolfold::Padding::same()};
+  poolfold::max_pool_grad(x.view(), lower.view(), x.view(), for_separable_loops, dx.view(),
+                          Starving());
+  EXPECT_EQ(dx.difference_from(Values(count(shape), 0)), "");
 }
 
 TEST(Memory, StaysFlatOverManyCallsAndShapes) {

@@ -11,8 +11,6 @@
 namespace poolfold::python {
 namespace {
 
-constexpr Layout kChannelsInnermost{false, true};
-
 // poolfold._arrays, which knows every kind of array but the plain ndarray.
 nb::handle other_kinds() {
   // The GIL guards this. A static initialiser's own lock could deadlock with it during the import.

@@ -1,5 +1,7 @@
 // Max pooling, one window at a time, or separably where windows are long and overlap.
+#include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "cpu/scalar/boxes.hpp"
 #include "cpu/scalar/scalar.hpp"
@@ -31,17 +33,41 @@ Box real_taps_of(const Axes& axes, const Index& window) {
   return taps;
 }
 
-// `winner` is an offset in x, from the start of the window's plane.
+// From an offset in x, counted from the start of a plane.
+Index pixel_of(const Pooling& pooling, int64_t offset) {
+  Index pixel{};
+  for (size_t dim = kDepth; dim <= kWidth; offset %= pooling.x_pitches[dim++]) {
+    pixel[dim] = offset / pooling.x_pitches[dim];
+  }
+  return pixel;
+}
+
+bool holds(const Axes& axes, const Index& window, const Index& pixel) {
+  for (size_t dim = kDepth; dim <= kWidth; ++dim) {
+    const Axis& axis = axes[dim - 1];
+    const int64_t distance = pixel[dim] - axis.start(window[dim]);
+    if (distance < 0 || distance >= axis.span() || distance % axis.dilation != 0) return false;
+  }
+  return true;
+}
+
+int64_t most_real_taps(const Geometry& geometry) {
+  int64_t taps = 1;
+  for (const Axis& axis : geometry.axes) {
+    taps *= std::min(axis.kernel, ceil_div(axis.extent, axis.dilation));
+  }
+  return taps;
+}
+
 int64_t code_of(const Pooling& pooling, const Index& window, int64_t winner) {
   if (winner == kNone) return kNone;
+  const Index pixel = pixel_of(pooling, winner);
   int64_t code = 0;
   for (size_t dim = kDepth; dim <= kWidth; ++dim) {
     const Axis& axis = pooling.geometry.axes[dim - 1];
-    const int64_t pixel = winner / pooling.x_pitches[dim];
-    winner %= pooling.x_pitches[dim];
     code = pooling.code_bytes() == 8
-               ? code * axis.extent + pixel
-               : code * axis.kernel + (pixel - axis.start(window[dim])) / axis.dilation;
+               ? code * axis.extent + pixel[dim]
+               : code * axis.kernel + (pixel[dim] - axis.start(window[dim])) / axis.dilation;
   }
   return code;
 }
@@ -89,6 +115,42 @@ int64_t pool_window(const Pooling& pooling, const Tensors& tensors, const Index&
   return reads;
 }
 
+// A plane's elements by value, for a given y that is not its window's maximum. Sorted on first use.
+template <class T>
+class ValueIndex {
+ public:
+  ValueIndex(const Pooling& pooling, const T* plane, int64_t* room)
+      : pooling_(pooling), plane_(plane), begin_(room) {}
+
+  // The offsets of those that equal a number, in ascending order.
+  std::pair<const int64_t*, const int64_t*> equal_to(Wide<T> number) {
+    if (end_ == nullptr) sort();
+    return {std::partition_point(begin_, end_, [&](int64_t at) { return value(at) < number; }),
+            std::partition_point(begin_, end_, [&](int64_t at) { return value(at) <= number; })};
+  }
+
+ private:
+  Wide<T> value(int64_t offset) const { return value_at<T>(plane_, offset); }
+
+  void sort() {
+    Extents size = image_extents(pooling_.geometry);
+    size[kOuter] = size[kInner] = 1;
+    end_ = begin_;
+    for (int64_t i = 0; i < volume(size); ++i) {
+      const int64_t offset = offset_of(index_at(i, size), pooling_.x_pitches);
+      if (!std::isnan(value(offset))) *end_++ = offset;
+    }
+    std::sort(begin_, end_, [&](int64_t a, int64_t b) {
+      return value(a) == value(b) ? a < b : value(a) < value(b);
+    });
+  }
+
+  const Pooling& pooling_;
+  const T* plane_;
+  int64_t* begin_;
+  int64_t* end_ = nullptr;
+};
+
 template <class T>
 void pool_plane(const Pooling& pooling, const Tensors& tensors, const Index& first,
                 int64_t* scratch) {
@@ -103,16 +165,22 @@ void pool_plane(const Pooling& pooling, const Tensors& tensors, const Index& fir
     const bool spatial = kDepth <= dim && dim <= kWidth;
     windows[dim] = {first[dim], spatial ? pooling.geometry.axes[dim - 1].windows : first[dim] + 1};
   }
+  ValueIndex<T> index(pooling, plane, scratch + separable_scratch_elements(pooling.geometry));
   for_each_index(windows, [&](const Index& window) {
     int64_t winner = *next++;
-    if (pooling.codes == Codes::match && winner != kNone) {
-      const Wide<T> given = value_at<T>(tensors.y, offset_of(window, pooling.y_pitches));
-      const Wide<T> largest = value_at<T>(plane, winner);
-      if (given > largest) {
-        winner = kNone;
-      } else if (given != largest) {  // it may still equal another element
+    const bool match = pooling.codes == Codes::match && winner != kNone;
+    const Wide<T> given = match ? value_at<T>(tensors.y, offset_of(window, pooling.y_pitches)) : 0;
+    if (match && (std::isnan(given) || given > value_at<T>(plane, winner))) {
+      winner = kNone;
+    } else if (match && given != value_at<T>(plane, winner)) {
+      const auto [begin, end] = index.equal_to(given);
+      if (end - begin > most_real_taps(pooling.geometry)) {
         return void(pool_window<T>(pooling, tensors, window));
       }
+      const int64_t* const found = std::find_if(begin, end, [&](int64_t offset) {
+        return holds(pooling.geometry.axes, window, pixel_of(pooling, offset));
+      });
+      winner = found == end ? kNone : *found;
     }
     write_winner<T>(pooling, tensors, window, winner);
   });
@@ -120,14 +188,6 @@ void pool_plane(const Pooling& pooling, const Tensors& tensors, const Index& fir
 
 auto window_pooler(DType dtype) {
   return visit(dtype, [](auto type) { return &pool_window<typename decltype(type)::type>; });
-}
-
-int64_t most_real_taps(const Geometry& geometry) {
-  int64_t taps = 1;
-  for (const Axis& axis : geometry.axes) {
-    taps *= std::min(axis.kernel, ceil_div(axis.extent, axis.dilation));
-  }
-  return taps;
 }
 
 }  // namespace
@@ -159,8 +219,9 @@ void max_pool_separably(const Pooling& pooling, const void* x, void* y, void* co
   const auto pool =
       visit(pooling.dtype, [](auto type) { return &pool_plane<typename decltype(type)::type>; });
   const Extents planes = {geometry.outer(), 1, 1, 1, geometry.inner()};
-  const Work work{volume(planes), affordable_reads(geometry),
-                  separable_scratch_elements(geometry) * int64_t{sizeof(int64_t)}};
+  const int64_t scratch = separable_scratch_elements(geometry) +
+                          (pooling.codes == Codes::match ? geometry.pixels() : 0);
+  const Work work{volume(planes), affordable_reads(geometry), scratch * int64_t{sizeof(int64_t)}};
   share(executor, work, [&](Range some, Worker& worker) {
     for (int64_t plane = some.begin; plane < some.end; ++plane) {
       pool(pooling, {x, y, codes}, index_at(plane, planes),

@@ -9,8 +9,8 @@ namespace poolfold::cpu::scalar {
 void max_pool(const Pooling& pooling, const void* x, void* y, void* codes,
               const Executor& executor);
 
-// What `max_pool` does where a window at a time would take more than `affordable_reads`. It needs
-// 16 bytes of scratch for each element of a plane, which may not be empty.
+// What `max_pool` does where a window at a time would take more than `affordable_reads`. A thread
+// takes a whole plane, which may not be empty, and scratch in proportion to it.
 void max_pool_separably(const Pooling& pooling, const void* x, void* y, void* codes,
                         const Executor& executor);
 int64_t affordable_reads(const Geometry& geometry);

@@ -24,7 +24,7 @@ PartialShape partly_forgotten(Shape shape, Choices& choose) {
 // To know less of the input may only tell less of the result.
 template <class Infer>
 Shape inferred(const Shape& x, Choices& choose, Infer infer) {
-  const Shape whole = infer(x).value();
+  Shape whole = infer(x).value();
   PartialShape part;
   try {
     part = infer(partly_forgotten(x, choose));

@@ -1,4 +1,4 @@
-// The one check that tiling adds to an operator's own.
+// The checks that tiling adds to an operator's own.
 #pragma once
 
 #include "core/checks.hpp"

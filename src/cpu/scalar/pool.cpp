@@ -100,10 +100,11 @@ int64_t pool_window(const Pooling& pooling, const Tensors& tensors, const Index&
   int64_t winner = kNone;
   int64_t reads = 0;
   if (!std::isnan(best)) {
+    const T* const plane = plane_of<T>(pooling, tensors, window);
     const Index place = {0, window[kDepth], window[kHeight], window[kWidth], 0};
     for_each_index(real_taps_of(axes, window), [&](const Index& tap) {
       const int64_t offset = offset_of(pixel_at(axes, place, tap), pooling.x_pitches);
-      const Wide<T> value = value_at<T>(plane_of<T>(pooling, tensors, window), offset);
+      const Wide<T> value = value_at<T>(plane, offset);
       ++reads;
       if (match ? winner == kNone && value == best : winner == kNone || displaces(value, best)) {
         best = value;

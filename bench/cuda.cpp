@@ -11,7 +11,7 @@
 #include <random>
 
 #include "device_tensor.hpp"
-#include "workloads.hpp"
+#include "workload_problem.hpp"
 
 namespace reference {
 namespace {
@@ -25,16 +25,6 @@ constexpr int kWarmUps = 3;
 constexpr int kRuns = 21;
 constexpr int64_t kFlushBytes = 512 << 20;
 
-Problem problem_of(const Workload& w, DType dtype, bool channels_last) {
-  Problem problem{dtype, w.shape[0], w.shape[1], {}};
-  problem.channels_last = channels_last;
-  for (size_t i = 0; i < w.kernel.size(); ++i) {
-    problem.slides.push_back(
-        {w.shape[i + 2], w.kernel[i], w.stride[i], w.dilation[i], w.pad[i], w.pad[i]});
-  }
-  return problem;
-}
-
 class Bench {
  public:
   explicit Bench(const std::vector<Fields>& torch_rows) {
@@ -44,7 +34,7 @@ class Bench {
   }
 
   void run(const Workload& workload, DType dtype, bool channels_last) {
-    const Problem p = problem_of(workload, dtype, channels_last);
+    const Problem p = bench::problem_of(workload, dtype, channels_last);
     row_ = workload.name + " " + name_of(dtype) + (channels_last ? " last " : " first ");
     workload.pools() ? pooling(p, workload.op == "max_pool_grad") : columns(p);
   }

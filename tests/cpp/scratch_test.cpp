@@ -3,19 +3,10 @@
 
 #include "support/heap.hpp"
 #include "support/memory.hpp"
-#include "workloads.hpp"
+#include "workload_problem.hpp"
 
 namespace reference {
 namespace {
-
-Problem problem_of(const bench::Workload& row, bool channels_last) {
-  Problem problem{DType::float32, row.shape[0], row.shape[1], {}, false, false, channels_last};
-  for (size_t i = 0; i < row.kernel.size(); ++i) {
-    problem.slides.push_back(
-        {row.shape[2 + i], row.kernel[i], row.stride[i], row.dilation[i], row.pad[i], row.pad[i]});
-  }
-  return problem;
-}
 
 int64_t peak_of(const bench::Workload& row, const Problem& p) {
   const std::string& op = row.op;
@@ -40,7 +31,7 @@ TEST(Scratch, IsWithinFourMebibytesAThreadOnEveryWorkload) {
          bench::read_workloads(POOLFOLD_BENCH_DIR + std::string(table))) {
       for (const bool last : {false, true}) {
         if (last && !row.pools()) continue;
-        const int64_t bytes = peak_of(row, problem_of(row, last));
+        const int64_t bytes = peak_of(row, bench::problem_of(row, DType::float32, last));
         EXPECT_LE(bytes, kThreads * (4 << 20)) << row.name;
         largest = std::max(largest, bytes);
       }

@@ -1,48 +1,14 @@
 """Absurd requests under a cap on memory and time, exhausted memory, and memory over many calls."""
 
 import io
-import sys
 
 import numpy as np
 import pytest
 
+from capped import PRELUDE, needs_caps, run_capped
 from support import run_script
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and RLIMIT_AS")
-
-# The cap on time counts the processor's, which a busy machine does not stretch.
-PRELUDE = """
-import resource, signal, sys
-import numpy as np, poolfold
-from poolfold import *
-from poolfold._cli import main
-from poolfold.ops import *
-
-def memory(kind):
-    lines = (line.split() for line in open("/proc/self/status"))
-    return next(int(words[1]) << 10 for words in lines if words[0] == kind + ":")
-
-def leave_free(spare):
-    resource.setrlimit(resource.RLIMIT_AS, (memory("VmSize") + spare, resource.RLIM_INFINITY))
-
-def lift_cap():
-    resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
-
-def allow_seconds(seconds):
-    signal.setitimer(signal.ITIMER_PROF, seconds)
-
-def ones(*shape):
-    return np.ones(shape, np.float32)
-
-def broadcast(*shape):
-    return np.broadcast_to(np.float32(1), shape)
-
-x = ones(1, 1, 4, 4)
-photo = np.arange(2.0**16, dtype=np.float32).reshape(1, 1, 256, 256)
-volume = ones(1, 2, 2, 2, 1)
-cols = ones(1, 4, 9)
-MODEL = {"backend": "ascend-model"}
-"""
+pytestmark = needs_caps
 
 ABSURD = {
     "max_pool(x, 2**40)": "(1, 1, 0, 0)",
@@ -93,16 +59,12 @@ ABSURD = {
 @pytest.mark.parametrize(("call", "outcome"), ABSURD.items())
 def test_an_absurd_request_is_answered_or_refused_within_a_second(call, outcome):
     script = f"""
-leave_free(256 << 20)
-allow_seconds(1)
 try:
     print(({call}).shape)
 except (ValueError, MemoryError) as error:
     print(type(error).__name__ if ": " in str(error) else "no cause")
-allow_seconds(0)
-assert max_pool(x, 4).item() == 1
 """
-    assert run_script(PRELUDE + script) == outcome
+    assert run_capped(script, then="assert max_pool(x, 4).item() == 1") == outcome
 
 
 def header(shape):
@@ -127,15 +89,7 @@ def header(shape):
 def test_a_header_that_lies_is_refused_within_a_second(tmp_path, content, cause):
     (tmp_path / "in.npy").write_bytes(content)
     line = ["max-pool", str(tmp_path / "in.npy"), "-o", str(tmp_path / "out.npy"), "--kernel", "2"]
-    script = f"""
-sys.stderr = sys.stdout
-leave_free(256 << 20)
-allow_seconds(1)
-status = main({line})
-allow_seconds(0)
-assert status == 1
-"""
-    message = run_script(PRELUDE + script)
+    message = run_capped(f"status = main({line})", "sys.stderr = sys.stdout", "assert status == 1")
     assert cause in message
     assert "\n" not in message
     assert not message.endswith(":")

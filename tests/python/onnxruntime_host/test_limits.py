@@ -1,13 +1,11 @@
 """Absurd models and inputs under a cap on memory and time."""
 
-import sys
-
 import pytest
 
-from support import ROOT, run_script
-from test_limits import PRELUDE
+from capped import needs_caps, run_capped
+from support import ROOT
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and RLIMIT_AS")
+pytestmark = needs_caps
 
 SETUP = """
 import poolfold.onnxruntime as provider
@@ -56,14 +54,11 @@ ABSURD = {
 @pytest.mark.parametrize(("call", "outcome"), ABSURD.items(), ids=ABSURD)
 def test_an_absurd_request_is_answered_or_refused_within_a_second(call, outcome):
     script = f"""
-leave_free(256 << 20)
-allow_seconds(1)
 try:
     print(({call}).shape)
 except (Fail, InvalidArgument, RuntimeException):
     print("refused")
-allow_seconds(0)
-assert pool(x, [4, 4]).item() == 0
 """
+    then = "assert pool(x, [4, 4]).item() == 0"
     tests = str(ROOT / "tests" / "python")
-    assert run_script(PRELUDE + SETUP + script, PYTHONPATH=tests) == str(outcome)
+    assert run_capped(script, SETUP, then, PYTHONPATH=tests) == str(outcome)

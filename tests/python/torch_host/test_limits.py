@@ -1,13 +1,11 @@
 """Absurd requests under a cap on memory and time."""
 
-import sys
-
 import pytest
 
+from capped import PRELUDE, needs_caps
 from support import run_script
-from test_limits import PRELUDE
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc and RLIMIT_AS")
+pytestmark = needs_caps
 
 SETUP = """
 import torch

@@ -72,8 +72,10 @@ int64_t code_of(const Pooling& pooling, const Index& window, int64_t winner) {
   return code;
 }
 
+// An empty x has windows of padding, but no planes, and its data may be null.
 template <class T>
 const T* plane_of(const Pooling& pooling, const Tensors& tensors, const Index& window) {
+  if (pooling.geometry.pixels() == 0) return nullptr;
   return static_cast<const T*>(tensors.x) +
          offset_of({window[kOuter], 0, 0, 0, window[kInner]}, pooling.x_pitches);
 }

@@ -80,6 +80,7 @@ Guarded::Guarded(DType dtype, Shape shape, Against side)
   if (mapping == MAP_FAILED) throw std::bad_alloc();
   mapping_ = static_cast<std::byte*>(mapping);
   mprotect(mapping_ + page, usable, PROT_READ | PROT_WRITE);
+  if (bytes_ == 0) return;
   view_.data = mapping_ + page + (side == Against::end ? usable - bytes_ : 0);
   std::memset(view_.data, 0x5a, bytes_);
 }
@@ -97,7 +98,7 @@ Guarded::Guarded(DType dtype, Shape shape, const Values& values, Against side)
 
 Guarded::Guarded(const Guarded& other, Against side)
     : Guarded(other.view_.dtype, other.view_.shape, side) {
-  std::memcpy(view_.data, other.view_.data, bytes_);
+  if (bytes_ > 0) std::memcpy(view_.data, other.view_.data, bytes_);
 }
 
 Guarded::~Guarded() { munmap(mapping_, mapped_bytes_); }

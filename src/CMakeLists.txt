@@ -27,7 +27,8 @@ add_library(poolfold
   cpu/runtime/isa.cpp cpu/runtime/parallel.cpp cpu/runtime/thread_count.cpp
   cpu/runtime/thread_pool.cpp
   cpu/simd/courier.cpp
-  cpu/scalar/accumulate.cpp cpu/scalar/pool.cpp cpu/scalar/separable.cpp cpu/scalar/unfold.cpp)
+  cpu/scalar/accumulate.cpp cpu/scalar/pool.cpp cpu/scalar/pool_separably.cpp
+  cpu/scalar/separable.cpp cpu/scalar/unfold.cpp)
 add_library(poolfold::poolfold ALIAS poolfold)
 poolfold_target(poolfold)
 target_include_directories(poolfold PUBLIC "$<BUILD_INTERFACE:${poolfold_SOURCE_DIR}/include>")

@@ -1,0 +1,111 @@
+// The pooling of one window.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "cpu/backend.hpp"
+#include "cpu/scalar/boxes.hpp"
+
+namespace poolfold::cpu::scalar {
+
+struct Tensors {
+  const void* x;
+  void* y;
+  void* codes;
+};
+
+template <class T>
+Wide<T> value_at(const void* tensor, int64_t offset) {
+  return static_cast<Wide<T>>(static_cast<const T*>(tensor)[offset]);
+}
+
+// Whether an element takes the window from an earlier one.
+template <class Value>
+bool displaces(Value later, Value earlier) {
+  return later > earlier || std::isnan(later);
+}
+
+inline Box real_taps_of(const Axes& axes, const Index& window) {
+  Box taps = {Range{0, 1}, {}, {}, {}, Range{0, 1}};
+  for (size_t dim = kDepth; dim <= kWidth; ++dim) taps[dim] = axes[dim - 1].real_taps(window[dim]);
+  return taps;
+}
+
+// From an offset in x, counted from the start of a plane.
+inline Index pixel_of(const Pooling& pooling, int64_t offset) {
+  Index pixel{};
+  for (size_t dim = kDepth; dim <= kWidth; offset %= pooling.x_pitches[dim++]) {
+    pixel[dim] = offset / pooling.x_pitches[dim];
+  }
+  return pixel;
+}
+
+inline int64_t most_real_taps(const Geometry& geometry) {
+  int64_t taps = 1;
+  for (const Axis& axis : geometry.axes) {
+    taps *= std::min(axis.kernel, ceil_div(axis.extent, axis.dilation));
+  }
+  return taps;
+}
+
+inline int64_t code_of(const Pooling& pooling, const Index& window, int64_t winner) {
+  if (winner == kNone) return kNone;
+  const Index pixel = pixel_of(pooling, winner);
+  int64_t code = 0;
+  for (size_t dim = kDepth; dim <= kWidth; ++dim) {
+    const Axis& axis = pooling.geometry.axes[dim - 1];
+    code = pooling.code_bytes() == 8
+               ? code * axis.extent + pixel[dim]
+               : code * axis.kernel + (pixel[dim] - axis.start(window[dim])) / axis.dilation;
+  }
+  return code;
+}
+
+// An empty x has windows of padding, but no planes, and its data may be null.
+template <class T>
+const T* plane_of(const Pooling& pooling, const Tensors& tensors, const Index& window) {
+  if (pooling.geometry.pixels() == 0) return nullptr;
+  return static_cast<const T*>(tensors.x) +
+         offset_of({window[kOuter], 0, 0, 0, window[kInner]}, pooling.x_pitches);
+}
+
+template <class T>
+void write_winner(const Pooling& pooling, const Tensors& tensors, const Index& window,
+                  int64_t winner) {
+  const int64_t at = offset_of(window, pooling.y_pitches);
+  if (pooling.codes != Codes::match) {
+    static_cast<T*>(tensors.y)[at] = winner == kNone
+                                         ? static_cast<T>(lowest<T>())
+                                         : plane_of<T>(pooling, tensors, window)[winner];
+  }
+  if (pooling.codes == Codes::none) return;
+  write_code(code_of(pooling, window, winner), tensors.codes, pooling.code_bytes(), at);
+}
+
+// Returns how many elements it read.
+template <class T>
+int64_t pool_window(const Pooling& pooling, const Tensors& tensors, const Index& window) {
+  const Axes& axes = pooling.geometry.axes;
+  const bool match = pooling.codes == Codes::match;
+  Wide<T> best = match ? value_at<T>(tensors.y, offset_of(window, pooling.y_pitches)) : 0;
+  int64_t winner = kNone;
+  int64_t reads = 0;
+  if (!std::isnan(best)) {
+    const T* const plane = plane_of<T>(pooling, tensors, window);
+    const Index place = {0, window[kDepth], window[kHeight], window[kWidth], 0};
+    for_each_index(real_taps_of(axes, window), [&](const Index& tap) {
+      const int64_t offset = offset_of(pixel_at(axes, place, tap), pooling.x_pitches);
+      const Wide<T> value = value_at<T>(plane, offset);
+      ++reads;
+      if (match ? winner == kNone && value == best : winner == kNone || displaces(value, best)) {
+        best = value;
+        winner = offset;
+      }
+    });
+  }
+  write_winner<T>(pooling, tensors, window, winner);
+  return reads;
+}
+
+}  // namespace poolfold::cpu::scalar

@@ -28,6 +28,12 @@ inline Extents tap_extents(const Geometry& g) {
 
 inline int64_t volume(const Extents& e) { return e[0] * e[1] * e[2] * e[3] * e[4]; }
 
+inline Checked checked_volume(const Extents& size) {
+  Checked product = 1;
+  for (const int64_t extent : size) product = checked_mul(product, extent);
+  return product;
+}
+
 inline Pitches dense_pitches(const Extents& e) {
   return {e[1] * e[2] * e[3] * e[4], e[2] * e[3] * e[4], e[3] * e[4], e[4], 1};
 }

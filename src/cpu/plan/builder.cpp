@@ -20,7 +20,7 @@ std::vector<Tap> product_of_taps(const std::vector<const Segment*>& segments) {
     std::vector<Tap> next;
     for (const Tap& outer : product) {
       for (const Tap& tap : segment->taps) {
-        next.push_back({outer.offset + tap.offset, outer.code + tap.code});
+        next.push_back({outer.offset + tap.offset, outer.code + tap.code, outer.part + tap.part});
       }
     }
     product = std::move(next);
@@ -72,7 +72,7 @@ size_t PlanBuilder::add_taps(const std::vector<Tap>& taps) {
   return plan_.taps.size() - taps.size();
 }
 
-Nest PlanBuilder::nest(const std::vector<const Segment*>& segments, Loop lane_steps) {
+Nest PlanBuilder::nest(const std::vector<const Segment*>& segments, Run run) {
   Checked tap_bytes = sizeof(Tap);
   std::vector<Loop> loops;
   for (const Segment* segment : segments) {
@@ -81,7 +81,7 @@ Nest PlanBuilder::nest(const std::vector<const Segment*>& segments, Loop lane_st
   }
   if (tap_bytes.value_or(kInt64Max) > kMaxPlanBytes) throw Declined{};
   const std::vector<Tap> taps = product_of_taps(segments);
-  Nest nest = nest_of(std::move(loops), taps, lane_steps, lanes_);
+  Nest nest = nest_of(std::move(loops), taps, run, lanes_);
   nest.first_tap = add_taps(taps);
   nest.tap_count = taps.size();
   for (const Segment* segment : segments) {
@@ -109,9 +109,7 @@ void PlanBuilder::add_sweeps(Pass& pass, const Nest& nest, int64_t lanes) {
 }
 
 Pass PlanBuilder::pass(Kernel kernel, Region from, Region to, const std::vector<Filter>& filters,
-                       Loop lane_steps) {
-  // Only the weaves take strides through the caller's memory.
-  const bool woven = (from == Region::input && lane_steps.src > 1) || lane_steps.dst > 1;
+                       Run run) {
   std::vector<int64_t> counts(filters.size());
   for (size_t i = 0; i < filters.size(); ++i) counts[i] = filters[i].size();
   std::vector<const Segment*> segments(filters.size());
@@ -122,14 +120,14 @@ Pass PlanBuilder::pass(Kernel kernel, Region from, Region to, const std::vector<
       if (segments[i]->loop.count == 0) return;
     }
     if (nests.size() > kMaxPlanBytes / sizeof(Sweep)) throw Declined{};
-    nests.push_back(nest(segments, lane_steps));
-    if (woven) nests.back().blocked.reset();
+    nests.push_back(nest(segments, run));
+    if (run.weaves) nests.back().blocked.reset();
   });
 
   Pass pass{kernel, from, to, {}};
-  if (from == Region::input) pass.reads = footprint(filters, Side::source, woven);
+  if (from == Region::input) pass.reads = footprint(filters, Side::source, run);
   if (to == Region::output) {
-    pass.writes = footprint(filters, Side::destination, woven);
+    pass.writes = footprint(filters, Side::destination, run);
     stream(pass, nests);
     // A lone pass waits for nothing but memory. Elsewhere the extra ranges cost what they gain.
     if (from == Region::input)
@@ -139,18 +137,17 @@ Pass PlanBuilder::pass(Kernel kernel, Region from, Region to, const std::vector<
   return pass;
 }
 
-std::vector<Range> PlanBuilder::footprint(const std::vector<Filter>& filters, Side side,
-                                          bool woven) {
+std::vector<Range> PlanBuilder::footprint(const std::vector<Filter>& filters, Side side, Run run) {
   if (residence_ == Residence::core) return {};
   const int64_t gap = side == Side::source ? kCacheLine / plan_.element_bytes : 0;
-  std::vector<Range> ranges = cpu::footprint(filters, side, woven, gap);
+  std::vector<Range> ranges = cpu::footprint(filters, side, run, gap);
   spend(ranges.size() * sizeof(Range));
   return ranges;
 }
 
 // Not results with codes, which an epilogue reads, nor those that are a small part of the traffic.
 void PlanBuilder::stream(Pass& pass, std::vector<Nest>& nests) {
-  if (residence_ != Residence::memory || plan_.scratch_has_codes) return;
+  if (residence_ != Residence::memory || plan_.output_has_codes) return;
   if (plan_.output_elements < plan_.input_elements / 5) return;
   int64_t bytes = 0;
   for (const Range& range : pass.writes) bytes += range.size() * plan_.element_bytes;
@@ -172,12 +169,12 @@ void PlanBuilder::measure(Program& program) const {
     }
     for (const Range& range : pass.reads) {
       program.prefetched_bytes +=
-          range.size() * (plan_.scratch_has_codes ? bytes : with_codes) + kCacheLine;
+          range.size() * (plan_.output_has_codes ? bytes : with_codes) + kCacheLine;
     }
     if (pass.streamed_bytes > 0) continue;
     for (const Range& range : pass.writes) {
       program.prefetched_bytes +=
-          range.size() * (plan_.scratch_has_codes ? with_codes : bytes) + kCacheLine;
+          range.size() * (plan_.output_has_codes ? with_codes : bytes) + kCacheLine;
     }
   }
 }

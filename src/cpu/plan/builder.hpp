@@ -32,12 +32,12 @@ class PlanBuilder {
   // Makes room for that many elements in a scratch region.
   void reserve(Region region, Checked elements);
 
-  // The sweeps of the filters' product. `lane_steps` are the steps that the kernel's runs take.
+  // The sweeps of the filters' product.
   Pass pass(Kernel kernel, Region from, Region to, const std::vector<Filter>& filters,
-            Loop lane_steps = {1, 1, 1});
+            Run run = {});
 
   // For a pass that is made by hand.
-  std::vector<Range> footprint(const std::vector<Filter>& filters, Side side, bool woven = false);
+  std::vector<Range> footprint(const std::vector<Filter>& filters, Side side, Run run = {});
   size_t add_taps(const std::vector<Tap>& taps);
   void add_sweeps(Pass& pass, const Nest& nest, int64_t lanes);
 
@@ -45,7 +45,7 @@ class PlanBuilder {
   Plan finish(Cuts cuts, Kernel fill, const std::function<Program(const Parts&)>& build);
 
  private:
-  Nest nest(const std::vector<const Segment*>& segments, Loop lane_steps);
+  Nest nest(const std::vector<const Segment*>& segments, Run run);
   void stream(Pass& pass, std::vector<Nest>& nests);
   void measure(Program& program) const;
   void spend(Checked bytes);

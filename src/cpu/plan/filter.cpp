@@ -8,7 +8,7 @@ namespace {
 
 bool same_work(const Segment& a, const Segment& b) {
   const auto same_tap = [](const Tap& x, const Tap& y) {
-    return x.offset == y.offset && x.code == y.code;
+    return x.offset == y.offset && x.code == y.code && x.part == y.part;
   };
   return a.loop.count == b.loop.count && a.loop.src == b.loop.src && a.loop.dst == b.loop.dst &&
          std::equal(a.taps.begin(), a.taps.end(), b.taps.begin(), b.taps.end(), same_tap);

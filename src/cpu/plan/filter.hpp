@@ -19,6 +19,14 @@ struct Segment {
 
 using Filter = std::vector<Segment>;
 
+// How a kernel's lanes step through each side. A weave's taps are the stride phases of a step; any
+// other kernel writes all of the `dst` elements of a step.
+struct Run {
+  int64_t src = 1;
+  int64_t dst = 1;
+  bool weaves = false;
+};
+
 // Passes each position through.
 inline Filter identity(Loop loop) { return {Segment{0, 0, loop}}; }
 

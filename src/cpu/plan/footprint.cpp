@@ -35,12 +35,12 @@ Intervals repeated(const Intervals& ranges, int64_t count, int64_t step, int64_t
 
 }  // namespace
 
-std::vector<Range> footprint(const std::vector<Filter>& filters, Side side, bool woven,
-                             int64_t gap) {
+std::vector<Range> footprint(const std::vector<Filter>& filters, Side side, Run run, int64_t gap) {
   const bool source = side == Side::source;
   const auto step = source ? &Loop::src : &Loop::dst;
   const std::vector<Tap> alone = {Tap{}};
-  Intervals inner = {{0, 1}};
+  const bool woven = run.weaves;
+  Intervals inner = {{0, source || woven ? 1 : run.dst}};
   for (auto filter = filters.rbegin(); filter != filters.rend(); ++filter) {
     Intervals all;
     for (const Segment& segment : *filter) {

@@ -10,10 +10,9 @@ namespace poolfold::cpu {
 
 enum class Side : std::uint8_t { source, destination };
 
-// Ascending ranges of elements. Those that lie at most `gap` apart are joined. `woven` says that
-// this is the side of a weave that has the pixels.
-std::vector<Range> footprint(const std::vector<Filter>& filters, Side side, bool woven,
-                             int64_t gap);
+// Ascending ranges of elements. Those that lie at most `gap` apart are joined. Of a weave, ask
+// only for the side that has the pixels.
+std::vector<Range> footprint(const std::vector<Filter>& filters, Side side, Run run, int64_t gap);
 
 // The same elements in short chunks that take turns among a few stretches. The hardware follows
 // each stretch and runs ahead of it, so together they arrive faster than one.

@@ -77,17 +77,16 @@ double cost_of(const Nest& nest, int64_t lanes) {
 
 }  // namespace
 
-Nest nest_of(std::vector<Loop> loops, const std::vector<Tap>& taps, Loop lane_steps,
-             int64_t lanes) {
+Nest nest_of(std::vector<Loop> loops, const std::vector<Tap>& taps, Run run, int64_t lanes) {
   const auto idle = [](const Loop& loop) { return loop.count == 1; };
   loops.erase(std::remove_if(loops.begin(), loops.end(), idle), loops.end());
   std::sort(loops.begin(), loops.end(), [](const Loop& a, const Loop& b) { return a.dst < b.dst; });
 
-  Nest plain = arranged(loops, lane_steps, std::nullopt);
-  const bool shuffles = lane_steps.src > 1 || lane_steps.dst > 1;
+  Nest plain = arranged(loops, {1, run.src, run.dst}, std::nullopt);
+  const bool shuffles = run.src > 1 || run.weaves;
   plain.blocked = best_level_for_blocks(plain, lanes);
-  plain.steps = 1 + taps.size() * (shuffles ? kStepsPerShuffledTap : 1);
-  if (shuffles) return plain;
+  plain.steps = (run.weaves ? 1 : run.dst) + taps.size() * (shuffles ? kStepsPerShuffledTap : 1);
+  if (shuffles || run.dst > 1) return plain;
   const std::optional<Nest> sliding = sliding_nest(loops, taps);
   return sliding && cost_of(*sliding, lanes) < cost_of(plain, lanes) ? *sliding : plain;
 }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "cpu/simd/kernels.hpp"
+#include "cpu/plan/filter.hpp"
 
 namespace poolfold::cpu {
 
@@ -19,8 +19,7 @@ struct Nest {
   size_t tap_count = 0;
 };
 
-// `lane_steps` are the steps that the kernel's runs take.
-Nest nest_of(std::vector<Loop> loops, const std::vector<Tap>& taps, Loop lane_steps, int64_t lanes);
+Nest nest_of(std::vector<Loop> loops, const std::vector<Tap>& taps, Run run, int64_t lanes);
 
 // The sweep of the innermost `kLevels` levels.
 Sweep sweep_of(const Nest& nest, int64_t lanes);

@@ -3,7 +3,8 @@
 //
 // Pixels whose index is the same modulo the stride, a phase, meet the same taps in consecutive
 // windows. So each phase is a stride-1 filter over contiguous memory, and every sum is finished in
-// a register. Where the lanes run along a strided width, phases go to scratch and are then woven.
+// a register. Where the lanes run along a strided width, two phases are zipped in registers, and
+// more go to scratch and are then woven.
 #include <algorithm>
 #include <numeric>
 
@@ -24,27 +25,57 @@ struct Terms {
 // How many taps apart those of one phase are.
 int64_t period_of(const Axis& axis) { return axis.stride / std::gcd(axis.stride, axis.dilation); }
 
+// The terms of `pixel` and of those whole strides after it, in the order of their sum.
+std::vector<LiveTap> terms_of(int64_t pixel, const Axis& axis, const Terms& terms, size_t dim) {
+  const int64_t period = period_of(axis);
+  std::vector<LiveTap> live;
+  for (int64_t tap = 0; tap < axis.kernel; tap += live.empty() ? 1 : period) {
+    const int64_t distance = pixel + axis.before - tap * axis.dilation;
+    if (distance % axis.stride != 0) continue;
+    const int64_t window = distance / axis.stride;
+    live.push_back({{window * terms.per_window[dim] + tap * terms.per_tap[dim],
+                     static_cast<int32_t>(tap * terms.code_steps[dim])},
+                    {-window, axis.windows - window}});
+  }
+  // Fold sums in the order of taps, and the gradient in that of windows.
+  if (terms.gradient) std::reverse(live.begin(), live.end());
+  return live;
+}
+
 Filter phase_filter(const Part& part, const Terms& terms, size_t dim, int64_t step_pitch,
                     int64_t phase_pitch, int64_t first_dst) {
   const Axis& axis = part.axis;
-  const int64_t period = period_of(axis);
   Filter filter;
   for (int64_t phase = part.phases.begin; phase < part.phases.end; ++phase) {
-    std::vector<LiveTap> live;
-    for (int64_t tap = 0; tap < axis.kernel; tap += live.empty() ? 1 : period) {
-      const int64_t distance = phase + axis.before - tap * axis.dilation;
-      if (distance % axis.stride != 0) continue;
-      const int64_t window = distance / axis.stride;
-      live.push_back({{window * terms.per_window[dim] + tap * terms.per_tap[dim],
-                       static_cast<int32_t>(tap * terms.code_steps[dim])},
-                      {-window, axis.windows - window}});
-    }
-    // Fold sums in the order of taps, and the gradient in that of windows.
-    if (terms.gradient) std::reverse(live.begin(), live.end());
     const Loop steps{ceil_div(axis.extent - phase, axis.stride), terms.per_window[dim], step_pitch};
-    add_loop(filter, steps, first_dst + (phase - part.phases.begin) * phase_pitch, live);
+    add_loop(filter, steps, first_dst + (phase - part.phases.begin) * phase_pitch,
+             terms_of(phase, axis, terms, dim));
   }
   return filter;
+}
+
+// A width of stride 2, in pairs of pixels. An odd one ends in pairs that start at an odd pixel.
+Filter pair_filter(const Axis& width, const Terms& terms, int64_t lanes) {
+  Filter filter;
+  const auto add_pairs = [&](int64_t first, int64_t count) {
+    std::vector<LiveTap> live = terms_of(first, width, terms, kWidth);
+    for (LiveTap term : terms_of(first + 1, width, terms, kWidth)) {
+      term.tap.part = 1;
+      live.push_back(term);
+    }
+    add_loop(filter, {count, 1, 2}, first, live);
+  };
+  const int64_t pairs = width.extent / 2;
+  const int64_t late = width.extent % 2 == 0 ? 0 : pairs < lanes ? 1 : lanes;
+  add_pairs(0, late == lanes ? pairs / lanes * lanes : pairs);
+  add_pairs(width.extent - 2 * late, late);
+  return filter;
+}
+
+// The windows that would reach into the axis if there were no first and no last one.
+Range endless_windows(const Axis& axis) {
+  return {std::min<int64_t>(0, ceil_div(axis.before - axis.span() + 1, axis.stride)),
+          std::max(axis.windows, ceil_div(axis.extent + axis.before, axis.stride))};
 }
 
 class OverlapAddPlanner {
@@ -74,9 +105,8 @@ class OverlapAddPlanner {
       cuts[dim] = cut_elements(axes_[dim], tile[2 * dim + 1], tile[2 * dim], pitches_[dim],
                                terms_.per_window[dim], terms_.per_tap[dim]);
     }
-    return builder_.finish(std::move(cuts), nullptr, [&](const Parts& parts) {
-      return weaves() ? woven_program(parts) : direct_program(parts);
-    });
+    return builder_.finish(std::move(cuts), sum_kernel(machine_.isa, dtype_, {}),
+                           [&](const Parts& parts) { return program(parts); });
   }
 
  private:
@@ -88,6 +118,7 @@ class OverlapAddPlanner {
     plan.options = options;
     plan.element_bytes = size_of(dtype_);
     plan.lane_bytes = number_lane_bytes(dtype_);
+    plan.scratch_has_codes = terms_.gradient;
     plan.input_elements = geometry_.outer() * terms_.per_window[kOuter];
     plan.output_elements = volume(image_extents(geometry_));
     return plan;
@@ -97,9 +128,11 @@ class OverlapAddPlanner {
     return geometry_.inner() == 1 && axes_[kWidth].stride > 1 && builder_.lanes() > 1;
   }
 
-  Kernel summing_kernel(bool to_caller) const {
-    return terms_.gradient ? route_kernel(machine_.isa, dtype_, to_caller)
-                           : sum_kernel(machine_.isa, dtype_, {true, to_caller});
+  Pass sums(Region from, Region to, const std::vector<Filter>& filters, bool pairs = false) {
+    const Ends ends{from == Region::input, to == Region::output};
+    const Kernel kernel =
+        (terms_.gradient ? route_kernel : sum_kernel)(machine_.isa, dtype_, ends, pairs);
+    return builder_.pass(kernel, from, to, filters, {1, pairs ? 2 : 1});
   }
 
   // A tile's size is a number of phases and then a number of steps, for each dimension.
@@ -138,30 +171,82 @@ class OverlapAddPlanner {
     }
     load.src = traffic_of(windows, pooled_extents(geometry_), bytes);
     if (!terms_.gradient) load.src.bytes *= taps;
-    load.cached_bytes = load.src.bytes + load.dst.bytes * (weaves() ? 2 : 1);
+    load.cached_bytes =
+        load.src.bytes + load.dst.bytes * (weaves() && axes_[kWidth].stride > 2 ? 2 : 1);
     return load;
   }
 
-  Program direct_program(const Parts& parts) {
+  // With few channels the lanes run along the width, and an edge would leave all but one idle.
+  // Rows of the gradient then go to scratch, between windows whose gradient is 0.
+  bool pads_rows(const Axis& width) const {
+    if (!terms_.gradient || geometry_.inner() >= builder_.lanes()) return false;
+    if (width.stride > 1 && !weaves()) return false;
+    const int64_t missing = endless_windows(width).size() - width.windows;
+    return width.span() > width.stride && 0 < missing &&
+           missing <= width.windows + builder_.lanes();
+  }
+
+  Program program(Parts parts) {
+    Program program;
+    Terms terms = terms_;
+    Region from = Region::input;
+    if (pads_rows(parts[kWidth].axis)) {
+      program.passes.push_back(padding_pass(parts, terms));
+      program.padding = 0;
+      from = Region::padded;
+    }
+    const Axis& width = parts[kWidth].axis;
+    const bool pairs = weaves() && width.stride == 2 && width.extent > 1;
+    if (weaves() && !pairs) {
+      add_woven_passes(program, parts, terms, from);
+    } else {
+      program.passes.push_back(direct_pass(parts, terms, from, pairs));
+    }
+    return program;
+  }
+
+  // Leaves `parts` and `terms` describing the padded rows.
+  Pass padding_pass(Parts& parts, Terms& terms) {
+    Axis& width = parts[kWidth].axis;
+    const Range row = endless_windows(width);
+    Extents size{};
+    for (size_t dim = 0; dim < kDims; ++dim) size[dim] = parts[dim].axis.windows;
+    size[kWidth] = row.size();
+    builder_.reserve(Region::padded, checked_volume(size));
+    terms.per_window = dense_pitches(size);
+    std::vector<Filter> copies(kDims);
+    for (size_t dim = 0; dim < kDims; ++dim) {
+      copies[dim] =
+          identity({parts[dim].axis.windows, terms_.per_window[dim], terms.per_window[dim]});
+    }
+    copies[kWidth][0].dst = -row.begin * terms.per_window[kWidth];
+    width.before -= row.begin * width.stride;
+    width.windows = row.size();
+    return builder_.pass(widen_kernel(machine_.isa, dtype_), Region::input, Region::padded, copies);
+  }
+
+  Pass direct_pass(const Parts& parts, const Terms& terms, Region from, bool pairs) {
     std::vector<Filter> filters(kDims);
     for (size_t dim = 0; dim < kDims; ++dim) {
       const int64_t pitch = pitches_[dim];
-      filters[dim] = phase_filter(parts[dim], terms_, dim, axes_[dim].stride * pitch, pitch,
-                                  parts[dim].phases.begin * pitch);
+      filters[dim] = pairs && dim == kWidth
+                         ? pair_filter(parts[dim].axis, terms, builder_.lanes())
+                         : phase_filter(parts[dim], terms, dim, axes_[dim].stride * pitch, pitch,
+                                        parts[dim].phases.begin * pitch);
     }
-    return {{builder_.pass(summing_kernel(true), Region::input, Region::output, filters)}};
+    return sums(from, Region::output, filters, pairs);
   }
 
   // Scratch holds the phases of the width outermost, and on the other axes steps within phases.
-  Program woven_program(const Parts& parts) {
-    std::vector<Filter> sums(kInner);
+  void add_woven_passes(Program& program, const Parts& parts, const Terms& terms, Region from) {
+    std::vector<Filter> terms_by_phase(kInner);
     std::vector<Filter> weaves(kInner);
     const Part& width = parts[kWidth];
     int64_t pitch = step_count(width.axis);
     for (size_t dim = kWidth; dim-- > 0;) {
       const auto& [axis, phases] = parts[dim];
       const int64_t phase_pitch = pitch * step_count(axis);
-      sums[dim] = phase_filter(parts[dim], terms_, dim, pitch, phase_pitch, 0);
+      terms_by_phase[dim] = phase_filter(parts[dim], terms, dim, pitch, phase_pitch, 0);
       for (int64_t phase = phases.begin; phase < phases.end; ++phase) {
         const Loop steps{ceil_div(axis.extent - phase, axis.stride), pitch,
                          axis.stride * pitches_[dim]};
@@ -172,12 +257,12 @@ class OverlapAddPlanner {
     }
     pitch = staggered(pitch, number_lane_bytes(dtype_));
     builder_.reserve(Region::ping, checked_mul(pitch, width.phases.size()));
-    sums[kWidth] = phase_filter(width, terms_, kWidth, 1, pitch, 0);
+    terms_by_phase[kWidth] = phase_filter(width, terms, kWidth, 1, pitch, 0);
     weaves[kWidth] = weave(width.axis.extent, width.axis.stride, width.phases, builder_.lanes(),
                            [&](int64_t phase) { return (phase - width.phases.begin) * pitch; });
-    return {{builder_.pass(summing_kernel(false), Region::input, Region::ping, sums),
-             builder_.pass(interleave_kernel(machine_.isa, dtype_), Region::ping, Region::output,
-                           weaves, {1, 1, width.axis.stride})}};
+    program.passes.push_back(sums(from, Region::ping, terms_by_phase));
+    program.passes.push_back(builder_.pass(interleave_kernel(machine_.isa, dtype_), Region::ping,
+                                           Region::output, weaves, {1, width.axis.stride, true}));
   }
 
   const Geometry& geometry_;

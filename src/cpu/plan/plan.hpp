@@ -59,6 +59,7 @@ struct Plan {
   int64_t element_bytes = 0;
   int64_t lane_bytes = 0;
   bool scratch_has_codes = false;
+  bool output_has_codes = false;  // if not, any codes of the caller's go with the input
   int64_t input_elements = 0;
   int64_t output_elements = 0;
   std::array<int64_t, kScratchRegions> scratch_elements{};

@@ -8,10 +8,24 @@
 namespace poolfold::cpu {
 namespace {
 
-Checked checked_volume(const Extents& size) {
-  Checked product = 1;
-  for (const int64_t extent : size) product = checked_mul(product, extent);
-  return product;
+// `inputs` has the count of the stage's inputs, and the pitches of both sides.
+Filter filter_of(const Stage& stage, Loop inputs) {
+  if (stage.scans) {
+    Segment all{0, 0, {}, stage.taps};
+    for (Tap& tap : all.taps) {
+      tap.offset *= inputs.src;
+      tap.code = static_cast<int32_t>(tap.code * inputs.dst);
+    }
+    return {all};
+  }
+  std::vector<LiveTap> live;
+  for (const Tap& tap : stage.taps) {
+    const Axis alone{inputs.count, 1, stage.stride, 1, stage.before - tap.offset, stage.outputs};
+    live.push_back({{alone.start(0) * inputs.src, tap.code}, alone.real_windows(0)});
+  }
+  Filter filter;
+  add_loop(filter, {stage.outputs, stage.stride * inputs.src, inputs.dst}, 0, live);
+  return filter;
 }
 
 class PoolingPlanner {
@@ -60,7 +74,7 @@ class PoolingPlanner {
     plan.options.match = pooling_.codes == Codes::match;
     plan.element_bytes = size_of(pooling_.dtype);
     plan.lane_bytes = with_codes() ? number_lane_bytes(pooling_.dtype) : plan.element_bytes;
-    plan.scratch_has_codes = with_codes();
+    plan.scratch_has_codes = plan.output_has_codes = with_codes();
     plan.input_elements = reach(image_extents(pooling_.geometry), pooling_.x_pitches);
     plan.output_elements = reach(pooled_extents(pooling_.geometry), pooling_.y_pitches);
     return plan;
@@ -116,25 +130,21 @@ class PoolingPlanner {
       filters[dim] = identity({from.size[dim], from.pitches[dim], to.pitches[dim]});
     }
     filters[kOuter][0].dst = to.offset;
-    for (const auto& [dim, outputs, stride, before, taps] : step) {
-      std::vector<LiveTap> live;
-      for (const Tap& tap : taps) {
-        const Axis alone{from.size[dim], 1, stride, 1, before - tap.offset, outputs};
-        live.push_back({{alone.start(0) * from.pitches[dim], tap.code}, alone.real_windows(0)});
-      }
-      filters[dim].clear();
-      add_loop(filters[dim], {outputs, stride * from.pitches[dim], to.pitches[dim]}, 0, live);
+    for (const Stage& stage : step) {
+      filters[stage.dim] =
+          filter_of(stage, {from.size[stage.dim], from.pitches[stage.dim], to.pitches[stage.dim]});
     }
     const Ends ends{from.region == Region::input, to.region == Region::output};
-    return builder_.pass(kernel(ends, lane_stride), from.region, to.region, filters,
-                         {1, lane_stride, 1});
+    const Kernel chosen = scans(step) ? scan_kernel(machine_.isa, pooling_.dtype, ends.from_caller)
+                                      : kernel(ends, lane_stride);
+    return builder_.pass(chosen, from.region, to.region, filters, {lane_stride, 1});
   }
 
   Program program(const Parts& parts) {
     Place place{Region::input, {}, pooling_.x_pitches};
     for (size_t dim = 0; dim < kDims; ++dim) place.size[dim] = parts[dim].axis.extent;
     const Place output{Region::output, {}, pooling_.y_pitches};
-    const Stager stager{builder_.lanes(), place.size[kInner], with_codes(), code_steps_};
+    const Stager stager{builder_.lanes(), place.size[kInner], pooling_.codes, code_steps_};
     const bool padded = pads_rows(parts[kWidth].axis);
     std::vector<Stage> stages;
     for (size_t dim = kDepth; dim <= (padded ? kHeight : kWidth); ++dim) {
@@ -142,15 +152,25 @@ class PoolingPlanner {
         stages.push_back(std::move(stage));
     }
 
+    std::vector<Step> steps = stager.fuse(stages, place.size);
+    if (!padded && scans(steps.back())) steps.emplace_back();  // A scan can't write the output.
+    const Axis& width = parts[kWidth].axis;
+    if (padded) stages = stager.stages_of(kWidth, width, true);
+
+    std::vector<Step> all_steps = steps;
+    for (size_t i = 0; padded && i < stages.size(); ++i) all_steps.push_back({stages[i]});
+    if (const std::optional<Step> only = stager.shortcut(parts, place.size, all_steps)) {
+      return {{pass(*only, place, output, padded ? width.stride : 1)}};
+    }
+
     Program program;
-    const std::vector<Step> steps = stager.fuse(stages, place.size);
     for (size_t i = 0; i + 1 < steps.size(); ++i) {
       const Place next = scratch_after(place, after(place.size, steps[i]));
       program.passes.push_back(pass(steps[i], place, next));
       place = next;
     }
     if (padded) {
-      add_padded_passes(program, stager, steps.back(), place, parts[kWidth].axis, output);
+      add_padded_passes(program, steps.back(), stages, place, width, output);
     } else {
       program.passes.push_back(pass(steps.back(), place, output));
     }
@@ -159,9 +179,8 @@ class PoolingPlanner {
 
   // The last vertical step, into padded rows, and then the stages of the width. Those before the
   // last take all rows as one run; what they make of the seams is never used.
-  void add_padded_passes(Program& program, const Stager& stager, const Step& vertical,
+  void add_padded_passes(Program& program, const Step& vertical, std::vector<Stage> stages,
                          const Place& from, Axis width, const Place& output) {
-    std::vector<Stage> stages = stager.stages_of(kWidth, width, true);
     if (stages.empty()) stages.push_back({kWidth, width.windows, 1, 0, {Tap{}}});
     int64_t before = 0;
     int64_t reach = 0;

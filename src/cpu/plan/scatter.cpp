@@ -13,7 +13,7 @@ namespace {
 // Neighbouring windows often have the same winner. Taking several channels in turn keeps an
 // addition from waiting for the one before it.
 constexpr int64_t kChannelsInTurn = 8;
-constexpr int64_t kScatterSteps = 3;  // what one window costs
+constexpr int64_t kScatterSteps = 2;  // what one window costs
 
 // The elements that a part owns or that its windows span.
 Range reach_of(const Axis& axis) {
@@ -138,7 +138,7 @@ Plan plan_scatter(const Geometry& geometry, DType dtype, Machine machine) {
 
 double scatter_steps(const Geometry& geometry, int64_t lanes) {
   return 1.0 * kScatterSteps * volume(pooled_extents(geometry)) +
-         12.0 * volume(image_extents(geometry)) / lanes;
+         7.0 * volume(image_extents(geometry)) / lanes;
 }
 
 }  // namespace poolfold::cpu

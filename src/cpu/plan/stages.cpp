@@ -9,10 +9,42 @@ namespace poolfold::cpu {
 namespace {
 
 constexpr int64_t kRadix = 4;
+constexpr int64_t kShortestScan = 9;  // in strides
 
 // Costs are those of a tap.
 constexpr double kStoreCost = 3;
 constexpr double kSlidingLoadCost = 1.25;
+constexpr double kScanStepCost = 2;
+constexpr double kEdgeVectors = 2;  // what a column at the edge costs, as it takes partial vectors
+
+// Of a tap in the caller's memory, which has no code to read, against one in scratch.
+double direct_tap_cost(Codes codes) {
+  return codes == Codes::none ? 1.3 : codes == Codes::match ? 0.55 : 0.75;
+}
+
+// The method of van Herk, Gil and Werman. The windows that hold the last element of the first of
+// them are each the maximum of two scans that start there, one backward and one forward.
+std::vector<Tap> scan_taps(const Axis& axis) {
+  const auto elements = [&](int64_t window) { return axis.elements_under({window, window + 1}); };
+  std::vector<Tap> taps;
+  int32_t part = 0;
+  for (int64_t first = 0, end = 0; first < axis.windows; first = end, part += 2) {
+    const int64_t pivot = elements(first).end - 1;
+    end = axis.windows_over({pivot, pivot + 1}).end;
+    // Where an edge leaves a window nothing new, it takes an element again.
+    for (int64_t window = end - 1, next = pivot; window >= first; --window) {
+      const int64_t last = elements(window).begin;
+      for (next = std::max(next, last); next >= last; --next)
+        taps.push_back({next, static_cast<int32_t>(window), part});
+    }
+    for (int64_t window = first, next = pivot + 1; window < end; ++window) {
+      const int64_t last = elements(window).end - 1;
+      for (next = std::max(std::min(next, last), pivot + 1); next <= last; ++next)
+        taps.push_back({next, static_cast<int32_t>(window), part + 1});
+    }
+  }
+  return taps;
+}
 
 }  // namespace
 
@@ -22,8 +54,9 @@ Extents after(Extents size, const Step& step) {
 }
 
 // How many a row of outputs takes.
-double Stager::vectors(int64_t outputs, bool strided) const {
-  return strided ? outputs * ceil_div(inner, lanes) : ceil_div(outputs * inner, lanes);
+double Stager::vectors(int64_t outputs, int64_t stride) const {
+  const bool one_run = stride == 1 || (inner == 1 && stride <= kMaxLaneStride);
+  return one_run ? ceil_div(outputs * inner, lanes) : outputs * ceil_div(inner, lanes);
 }
 
 // Of one vector of an axis that has a pass to itself. Adjacent taps may slide from row to row,
@@ -33,22 +66,35 @@ double Stager::tap_cost(size_t dim, int64_t stride, int64_t outputs, int64_t tap
   const bool along_lanes = dim == kWidth && inner < lanes;
   if (taps < 3 || spacing > 1 || stride > 1 || outputs < kBlock || along_lanes) return taps;
   const double sliding = kSlidingLoadCost * sliding_loads(taps);
-  return with_codes ? (sliding + 2.0 * taps) / 3 : sliding;
+  return codes != Codes::none ? (sliding + 2.0 * taps) / 3 : sliding;
 }
 
 double Stager::cost(const Step& step, const Extents& from) const {
   const Extents size = after(from, step);
+  const double rows = 1.0 * size[kDepth] * size[kHeight];
+  if (step.empty()) return vectors(size[kWidth], 1) * rows * (1 + kStoreCost);
   const Stage& last = step.back();
   double taps = 1;
   for (const Stage& stage : step) taps *= stage.taps.size();
-  if (step.size() == 1 && taps > 1) {
+  if (last.scans) {
+    taps *= kScanStepCost / last.outputs;
+  } else if (step.size() == 1 && taps > 1) {
     taps = tap_cost(last.dim, last.stride, last.outputs, last.taps.size(), last.taps[1].offset);
   }
-  const bool strided = last.dim == kWidth && last.stride > 1;
-  return vectors(size[kWidth], strided) * size[kDepth] * size[kHeight] * (taps + kStoreCost);
+  const int64_t stride = last.dim == kWidth ? last.stride : 1;
+  return vectors(size[kWidth], stride) * rows * (taps + kStoreCost);
+}
+
+bool Stager::is_worth_scanning(size_t dim, const Axis& axis) const {
+  if (codes != Codes::none || axis.dilation > 1 || (dim == kWidth && inner < lanes)) return false;
+  if (axis.real_taps(0).empty() || axis.real_taps(axis.windows - 1).empty()) return false;
+  return std::min(axis.kernel, axis.extent) >= kShortestScan * axis.stride;
 }
 
 std::vector<Stage> Stager::stages_of(size_t dim, const Axis& axis, bool padded) const {
+  if (is_worth_scanning(dim, axis)) {
+    return {{dim, axis.windows, axis.stride, axis.before, scan_taps(axis), true}};
+  }
   // Taps that are padding in every window are left out.
   const int64_t first = std::min(axis.real_taps(axis.windows - 1).begin, axis.kernel - 1);
   const int64_t length = std::max<int64_t>(axis.real_taps(0).end - first, 1);
@@ -57,8 +103,8 @@ std::vector<Stage> Stager::stages_of(size_t dim, const Axis& axis, bool padded) 
   };
   const auto stage_cost = [&](int64_t outputs, int64_t stride, int64_t taps, int64_t covered) {
     const double count = dim != kWidth ? outputs
-                         : padded      ? vectors(outputs * stride, false)
-                                       : vectors(outputs, stride > 1);
+                         : padded      ? vectors(outputs * stride, 1)
+                                       : vectors(outputs, stride);
     return count * (tap_cost(dim, stride, outputs, taps, covered * axis.dilation) + kStoreCost);
   };
   const auto final_cost = [&](int64_t covered) {
@@ -97,7 +143,7 @@ std::vector<Step> Stager::fuse(const std::vector<Stage>& stages, Extents size) c
     Step joint = last;
     joint.push_back(stage);
     const Extents between = after(size, last);
-    if (last.empty() || (last.back().dim != stage.dim &&
+    if (last.empty() || (last.back().dim != stage.dim && !scans(last) && !stage.scans &&
                          cost(joint, size) <= cost(last, size) + cost({stage}, between))) {
       last = std::move(joint);
     } else {
@@ -106,6 +152,35 @@ std::vector<Step> Stager::fuse(const std::vector<Stage>& stages, Extents size) c
     }
   }
   return steps;
+}
+
+std::optional<Step> Stager::shortcut(const Parts& parts, Extents size,
+                                     const std::vector<Step>& steps) const {
+  const Axis& width = parts[kWidth].axis;
+  if (inner == 1 && width.stride > kMaxCallerStride && width.stride <= kMaxLaneStride) return {};
+  double staged = 0;
+  for (const Step& step : steps) {
+    staged += cost(step, size);
+    size = after(size, step);
+  }
+  const int64_t inside =
+      std::max<int64_t>(0, width.real_windows(width.kernel - 1).end - width.real_windows(0).begin);
+  const double edge = inner < lanes ? kEdgeVectors : vectors(1, 1);
+  const double row = vectors(inside, width.stride) + (width.windows - inside) * edge;
+  const double taps = 1.0 * parts[kDepth].axis.kernel * parts[kHeight].axis.kernel * width.kernel;
+  const double direct =
+      row * size[kDepth] * size[kHeight] * (direct_tap_cost(codes) * taps + kStoreCost);
+  if (direct >= staged) return {};
+
+  Step step;
+  for (size_t dim = kDepth; dim <= kWidth; ++dim) {
+    const Axis& axis = parts[dim].axis;
+    Stage& stage = step.emplace_back(Stage{dim, axis.windows, axis.stride, axis.before, {}});
+    for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+      stage.taps.push_back({tap * axis.dilation, static_cast<int32_t>(tap * code_steps[dim])});
+    }
+  }
+  return step;
 }
 
 }  // namespace poolfold::cpu

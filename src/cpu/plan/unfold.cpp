@@ -83,10 +83,11 @@ Program program(const Geometry& geometry, int64_t bytes, Isa isa, PlanBuilder& b
     const LiveTap only{{place_of(tap * width.dilation)}, {0, width.windows}};
     add_loop(copies[kWidth], {width.windows, 1, 1}, tap * row_pitches[kWidth], {only});
   }
-  return {{builder.pass((width.stride == 1 ? copy_kernel : deinterleave_kernel)(isa, bytes),
-                        Region::input, Region::padded, staging, {1, width.stride, 1}),
-           copy_pass(Region::padded, pitches, kWidth)},
-          padded ? 0 : -1};
+  return {
+      {builder.pass((width.stride == 1 ? copy_kernel : deinterleave_kernel)(isa, bytes),
+                    Region::input, Region::padded, staging, {width.stride, 1, width.stride > 1}),
+       copy_pass(Region::padded, pitches, kWidth)},
+      padded ? 0 : -1};
 }
 
 }  // namespace

@@ -18,44 +18,100 @@ namespace {
 // Stands for the element type at an end that is scratch.
 struct Scratch {};
 
+// Each source finds the maxima of a block of windows, and their codes, in the order of lanes that
+// `load_every` gives.
+template <class D>
+struct Winners {
+  hn::Vec<D> best[kBlock];
+  hn::Vec<hn::RebindToSigned<D>> code[kBlock];
+};
+
 // The caller's elements have no codes yet, and their taps come in order of code.
-template <class T>
+template <class T, int64_t kStride>
 struct CallerSource {
+  using D = typename Number<T>::D;
+  using DI = hn::RebindToSigned<D>;
   Memory<Stored<T>> values;
 
-  static CallerSource of(const Operand& operand) { return {Memory<Stored<T>>(operand.values)}; }
-  CallerSource operator+(int64_t offset) const { return {values + offset}; }
+  explicit CallerSource(const Operand& operand) : values(operand.values) {}
 
-  template <class D, class Lanes>
-  HWY_INLINE hn::Vec<D> value(D d, int64_t at, Lanes lanes) const {
-    return Number<T>::read(d, values, at, lanes);
+  template <class Lanes>
+  static HWY_INLINE hn::Vec<D> value(Memory<Stored<T>> from, int64_t at, Lanes lanes) {
+    const auto read = [&](int64_t first, auto used)
+                          POOLFOLD_INLINE { return Number<T>::read(D(), from, first, used); };
+    return load_every<kStride>(D(), from, at, lanes, read);
   }
 
-  template <class DI, class VI, class Lanes>
-  HWY_INLINE VI least_code(DI /*di*/, VI /*later*/, VI code, int64_t /*at*/,
-                           Lanes /*lanes*/) const {
-    return code;
+  // A NaN's code is arbitrary.
+  template <class Lanes>
+  HWY_INLINE void find(int64_t from, Taps taps, const Block& block, Lanes lanes,
+                       Winners<D>& out) const {
+    const D d;
+    const DI di;
+    if (HWY_UNLIKELY(taps.empty())) {
+      POOLFOLD_EACH(v) out.best[v] = hn::Set(d, lowest<hn::TFromD<D>>());
+      POOLFOLD_EACH(v) out.code[v] = hn::Set(di, kNoCode);
+      return;
+    }
+    const auto first = values + (from + taps.first->offset);
+    POOLFOLD_EACH(v) out.best[v] = value(first, block.src[v], lanes);
+    POOLFOLD_EACH(v) out.code[v] = hn::Set(di, taps.first->code);
+    for (const Tap* tap = taps.first + 1; tap != taps.last; ++tap) {
+      const auto next = values + (from + tap->offset);
+      const auto own = hn::Set(di, tap->code);
+      POOLFOLD_EACH(v) {
+        const auto element = value(next, block.src[v], lanes);
+        out.code[v] = hn::IfThenElse(hn::RebindMask(di, element > out.best[v]), own, out.code[v]);
+        out.best[v] = maximum(d, out.best[v], element);
+      }
+    }
+  }
+
+  // With the whole window at hand, given values are simply searched for.
+  template <class Lanes>
+  HWY_INLINE void search(int64_t from, Taps taps, const Block& block, Lanes lanes,
+                         Winners<D>& out) const {
+    const DI di;
+    POOLFOLD_EACH(v) out.code[v] = hn::Set(di, kNoCode);
+    for (const Tap* tap = taps.last; tap != taps.first;) {
+      --tap;
+      const auto next = values + (from + tap->offset);
+      const auto own = hn::Set(di, tap->code);
+      POOLFOLD_EACH(v) {
+        const auto equal = value(next, block.src[v], lanes) == out.best[v];
+        out.code[v] = hn::IfThenElse(hn::RebindMask(di, equal), own, out.code[v]);
+      }
+    }
   }
 };
 
 template <class Lane, int64_t kStride>
 struct ScratchSource {
+  using D = hn::ScalableTag<Lane>;
   Memory<Lane> values;
   Memory<hwy::MakeSigned<Lane>> codes;
 
-  static ScratchSource of(const Operand& operand) {
-    return {Memory<Lane>(operand.values), Memory<hwy::MakeSigned<Lane>>(operand.codes)};
-  }
-  ScratchSource operator+(int64_t offset) const { return {values + offset, codes + offset}; }
+  explicit ScratchSource(const Operand& operand) : values(operand.values), codes(operand.codes) {}
 
-  template <class D, class Lanes>
-  HWY_INLINE hn::Vec<D> value(D d, int64_t at, Lanes lanes) const {
-    return load_every<kStride>(d, values, at, lanes);
-  }
-
-  template <class DI, class VI, class Lanes>
-  HWY_INLINE VI least_code(DI di, VI later, VI code, int64_t at, Lanes lanes) const {
-    return hn::Min(later, load_every<kStride>(di, codes, at, lanes) + code);
+  template <class Lanes>
+  HWY_INLINE void find(int64_t from, Taps taps, const Block& block, Lanes /*lanes*/,
+                       Winners<D>& out) const {
+    const D d;
+    const hn::RebindToSigned<D> di;
+    const auto read = [&](Memory<Lane> first, int64_t at)
+                          POOLFOLD_INLINE { return load_every<kStride>(d, first, at, Whole{}); };
+    block_maxima<kStride>(d, values + from, taps, block, read, out.best);
+    POOLFOLD_EACH(v) out.code[v] = hn::Set(di, kNoCode);
+    for (const Tap& tap : taps) {
+      const auto next = values + (from + tap.offset);
+      const auto next_codes = codes + (from + tap.offset);
+      const auto own = hn::Set(di, tap.code);
+      POOLFOLD_EACH(v) {
+        const auto equal = hn::RebindMask(di, read(next, block.src[v]) == out.best[v]);
+        const auto code = load_every<kStride>(di, next_codes, block.src[v], Whole{}) + own;
+        out.code[v] = hn::IfThenElse(equal, hn::Min(out.code[v], code), out.code[v]);
+      }
+    }
   }
 };
 
@@ -99,63 +155,54 @@ template <class Lane, class From, class To, int64_t kStride>
 bool sweep_argmax(const Sweep& sweep, const Frame& frame) {
   constexpr bool kFromCaller = !std::is_same_v<From, Scratch>;
   constexpr bool kToCaller = !std::is_same_v<To, Scratch>;
-  using Source = std::conditional_t<kFromCaller, CallerSource<From>, ScratchSource<Lane, kStride>>;
+  using Source =
+      std::conditional_t<kFromCaller, CallerSource<From, kStride>, ScratchSource<Lane, kStride>>;
   using Value = std::conditional_t<kToCaller, To, Lane>;
   using D = hn::ScalableTag<Lane>;
   using DI = hn::RebindToSigned<D>;
   const D d;
   const DI di;
-  const Source src = Source::of(frame.src);
+  const Source src(frame.src);
   const Memory<Stored<Value>> values(frame.dst.values);
   std::byte* const codes = frame.dst.codes.data;
   const Taps taps(sweep, frame);
   const bool match = kToCaller && !std::is_integral_v<To> && frame.options.match;
-  // With the whole window at hand, a given y is simply searched for.
-  const bool search = kFromCaller && match;
   const int64_t code_bytes = frame.options.code_bytes;
   bool unresolved = false;
 
   const auto body = [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
-    const Source window = src + from;
     const auto y = values + to;
-    hn::Vec<D> best[kBlock];
-    if (search) {
-      POOLFOLD_EACH(v) best[v] = Number<Value>::read(d, y, block.dst[v], lanes);
+    const auto given = [&](int64_t v) POOLFOLD_INLINE {
+      return Number<Value>::read(d, y, block.dst[v], lanes);
+    };
+    Winners<D> winners;
+    auto& best = winners.best;
+    auto& code = winners.code;
+    if (kFromCaller && match) {
+      POOLFOLD_EACH(v) best[v] = as_loaded<kStride>(d, given(v));
+      if constexpr (kFromCaller) src.search(from, taps, block, lanes, winners);
+      POOLFOLD_EACH(v) code[v] = in_order<kStride>(di, code[v]);
     } else {
-      const auto read = [&](Source first, int64_t at)
-                            POOLFOLD_INLINE { return first.value(d, at, lanes); };
-      block_maxima<kStride>(d, window, taps, block, read, best);
-    }
-
-    hn::Vec<DI> code[kBlock];
-    POOLFOLD_EACH(v) code[v] = hn::Set(di, kNoCode);
-    for (const Tap* tap = taps.last; tap != taps.first;) {
-      --tap;
-      const Source next = window + tap->offset;
-      const auto own = hn::Set(di, tap->code);
-      POOLFOLD_EACH(v) {
-        const auto equal = hn::RebindMask(di, next.value(d, block.src[v], lanes) == best[v]);
-        code[v] =
-            hn::IfThenElse(equal, next.least_code(di, code[v], own, block.src[v], lanes), code[v]);
-      }
-    }
-
-    if (!match) {
-      POOLFOLD_EACH(v) Number<Value>::write(best[v], d, y.data + block.dst[v], lanes);
-    }
-    if constexpr (kToCaller) {
-      // Rarely, a maximum is NaN or is not the given y.
-      auto odd = hn::FirstN(d, 0);
+      src.find(from, taps, block, lanes, winners);
+      POOLFOLD_EACH(v) best[v] = in_order<kStride>(d, best[v]);
+      POOLFOLD_EACH(v) code[v] = in_order<kStride>(di, code[v]);
       if (!match) {
-        POOLFOLD_EACH(v) odd = hn::Or(odd, hn::IsNaN(best[v]));
-      } else if (!search) {
-        POOLFOLD_EACH(v) {
-          const auto same = Number<Value>::read(d, y, block.dst[v], lanes) == best[v];
-          code[v] = hn::IfThenElse(hn::RebindMask(di, same), code[v], hn::Set(di, kNoCode));
-          odd = hn::Or(odd, hn::Not(same));
+        POOLFOLD_EACH(v) Number<Value>::write(best[v], d, y.data + block.dst[v], lanes);
+      }
+      if constexpr (kToCaller) {
+        // Rarely, a maximum is NaN or is not the given y.
+        hn::Mask<D> sound[kBlock];
+        POOLFOLD_EACH(v) sound[v] = best[v] == (match ? given(v) : best[v]);
+        const auto all = hn::And(hn::And(sound[0], sound[1]), hn::And(sound[2], sound[3]));
+        if (HWY_UNLIKELY(!hn::AllFalse(d, in_use(d, hn::Not(all), lanes)))) {
+          unresolved = true;
+          POOLFOLD_EACH(v) {
+            code[v] = hn::IfThenElse(hn::RebindMask(di, sound[v]), code[v], hn::Set(di, kNoCode));
+          }
         }
       }
-      if (HWY_UNLIKELY(!hn::AllFalse(d, in_use(d, odd, lanes)))) unresolved = true;
+    }
+    if constexpr (kToCaller) {
       write_codes(di, code, codes, code_bytes, to, block, lanes);
     } else {
       auto* const out = reinterpret_cast<hn::TFromD<DI>*>(codes) + to;
@@ -170,6 +217,9 @@ Kernel select(DType dtype, Ends ends, int64_t lane_stride) {
   return visit_pooled(dtype, [&](auto type) -> Kernel {
     using T = typename decltype(type)::type;
     using Lane = typename Number<T>::Lane;
+    if constexpr (kIsa != Isa::portable) {
+      if (ends.from_caller && lane_stride > 1) return sweep_argmax<Lane, T, T, kMaxCallerStride>;
+    }
     if (ends.from_caller) {
       return ends.to_caller ? sweep_argmax<Lane, T, T, 1> : sweep_argmax<Lane, T, Scratch, 1>;
     }

@@ -25,6 +25,7 @@ struct Loop {
 struct Tap {
   int64_t offset = 0;
   int32_t code = 0;  // what an argmax calls this tap
+  int32_t part = 0;  // which sum of a pair, or which scan, it belongs to
 };
 
 // Codes in scratch are 32 or 64 bits wide, and this one says that no element has won. It loses
@@ -98,9 +99,12 @@ struct Ends {
 };
 
 // A run's source step may be up to this in the pooling kernels, from scratch to the caller. They
-// then read whole vectors, so scratch needs this much slack.
+// may read whole vectors, so scratch needs this much slack.
 inline constexpr int64_t kMaxLaneStride = 4;
 inline constexpr int64_t kScratchSlack = kMaxLaneStride * 64;
+
+// And up to this from the caller to the caller.
+inline constexpr int64_t kMaxCallerStride = 2;
 
 // The most phases that one weave takes, if a vector has as many lanes.
 inline constexpr int64_t kMaxPhases = 16;
@@ -113,15 +117,24 @@ inline int64_t number_lane_bytes(DType dtype) { return dtype == DType::float64 ?
 // The largest tap, in lanes as wide as the element. With no taps, the lowest value.
 Kernel maximum_kernel(Isa isa, DType dtype, Ends ends, int64_t lane_stride);
 
-// That and the least code among the taps that equal it. From scratch, a tap's code adds to the
-// code stored with its element.
+// Running maxima, to scratch. After each tap, the largest so far of its scan goes to the offset
+// that the tap has for a code. A scan with an odd number also keeps what was there, if that is
+// larger.
+Kernel scan_kernel(Isa isa, DType dtype, bool from_caller);
+
+// The largest tap and the least code among the taps that equal it. From scratch, a tap's code adds
+// to the code stored with its element.
 Kernel argmax_kernel(Isa isa, DType dtype, Ends ends, int64_t lane_stride);
 
-// The sum of the taps, in their order.
-Kernel sum_kernel(Isa isa, DType dtype, Ends ends);
+// The sum of the taps, in their order. In pairs, which go to the caller, each step of the run has
+// two sums and writes them side by side.
+Kernel sum_kernel(Isa isa, DType dtype, Ends ends, bool pairs = false);
 
-// The sum of those taps whose element has the tap's code. Reads the caller's one-byte codes.
-Kernel route_kernel(Isa isa, DType dtype, bool to_caller);
+// The sum of those taps whose element has the tap's code. The caller's codes have one byte.
+Kernel route_kernel(Isa isa, DType dtype, Ends ends, bool pairs);
+
+// Copies the caller's values and one-byte codes to scratch, for `route_kernel`.
+Kernel widen_kernel(Isa isa, DType dtype);
 
 // Not a sweep like the others: adds each source element to the destination, at the offset of the
 // tap that its code numbers, or of the last tap. One-byte codes need a tap for each value.

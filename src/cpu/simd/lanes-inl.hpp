@@ -12,6 +12,8 @@
 #include <hwy/highway.h>
 
 #include <cstring>
+#include <type_traits>
+#include <utility>
 
 #include "cpu/simd/kernels.hpp"
 
@@ -191,20 +193,72 @@ HWY_INLINE void zip([[maybe_unused]] D d, V even, V odd, V& low, V& high) {
 #endif
 }
 
-// Every `kStride`-th element. Above 1 it reads `kStride` whole vectors, so it is for scratch.
-template <int64_t kStride, class D, class T, class Lanes>
-HWY_INLINE hn::Vec<D> load_every(D d, Memory<T> from, int64_t at, [[maybe_unused]] Lanes lanes) {
-  if constexpr (kStride == 1 || kLanes<D> == 1) {
-    return load(d, from, at, lanes);
+// Lane `i` of the result is lane `i * kFactor % (lanes - 1)`, and the last one stays.
+template <int64_t kFactor, class D, int64_t... kLane>
+HWY_INLINE hn::Vec<D> permuted(D d, hn::Vec<D> v, std::integer_sequence<int64_t, kLane...>) {
+  constexpr int64_t kLast = kLanes<D> - 1;
+  static constexpr hwy::MakeSigned<hn::TFromD<D>> kTable[] = {kLane * kFactor % kLast..., kLast};
+  return hn::TableLookupLanes(v, hn::SetTableIndices(d, kTable));
+}
+
+// Every `kStride`-th element from `at` on, where `read(at, lanes)` gives adjacent ones.
+//
+// Stride 2 needs no shuffle and reads nothing beyond its last element, as it leaves the result
+// riffled: the first half in the even lanes, and the second in the odd ones. Longer strides read
+// whole vectors, so they are for scratch, whose elements are lanes already.
+template <int64_t kStride, class D, class T, class Lanes, class Read>
+HWY_INLINE hn::Vec<D> load_every(D d, [[maybe_unused]] Memory<T> from, int64_t at,
+                                 [[maybe_unused]] Lanes lanes, [[maybe_unused]] Read read) {
+  constexpr int64_t kLast = kLanes<D> - 1;
+  if constexpr (kStride == 1) {
+    return read(at, lanes);
+  } else if constexpr (kStride == 2 && std::is_same_v<Lanes, Whole>) {
+    return hn::OddEven(read(at + kLast, lanes), read(at, lanes));
+  } else if constexpr (kStride == 2) {
+    const int64_t reach = 2 * count_of(d, lanes) - 1;
+    if (reach <= kLast) return read(at, Part(reach));
+    return hn::OddEven(read(at + kLast, Part(reach - kLast)), read(at, Whole{}));
   } else if constexpr (kStride == 3) {
     hn::Vec<D> first, second, third;
     hn::LoadInterleaved3(d, from.data + at, first, second, third);
     return first;
   } else {
-    constexpr int64_t kHalf = kStride / 2;
-    return evens(d, load_every<kHalf>(d, from, at, Whole{}),
-                 load_every<kHalf>(d, from, at + kHalf * kLanes<D>, Whole{}));
+    const auto half = [&](int64_t first) POOLFOLD_INLINE {
+      return evens(d, read(first, Whole{}), read(first + kLanes<D>, Whole{}));
+    };
+    return evens(d, half(at), half(at + 2 * kLanes<D>));
   }
+}
+
+template <int64_t kStride, class D, class T, class Lanes>
+HWY_INLINE hn::Vec<D> load_every(D d, Memory<T> from, int64_t at, Lanes lanes) {
+  const auto read = [&](int64_t first, auto used)
+                        POOLFOLD_INLINE { return load(d, from, first, used); };
+  return load_every<kStride>(d, from, at, lanes, read);
+}
+
+// From the order of lanes that `load_every` gives to that of the elements.
+template <int64_t kStride, class D>
+HWY_INLINE hn::Vec<D> in_order([[maybe_unused]] D d, hn::Vec<D> v) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (kStride == 2 && sizeof(hn::TFromD<D>) < 4) {
+    return hn::ConcatLowerLower(d, odds(d, v, v), evens(d, v, v));
+  } else if constexpr (kStride == 2) {
+    return permuted<2>(d, v, std::make_integer_sequence<int64_t, kLanes<D> - 1>());
+  }
+#endif
+  return v;
+}
+
+// And back, for lanes of 32 or 64 bits.
+template <int64_t kStride, class D>
+HWY_INLINE hn::Vec<D> as_loaded([[maybe_unused]] D d, hn::Vec<D> v) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (kStride == 2) {
+    return permuted<kLanes<D> / 2>(d, v, std::make_integer_sequence<int64_t, kLanes<D> - 1>());
+  }
+#endif
+  return v;
 }
 
 }  // namespace poolfold::cpu::HWY_NAMESPACE

@@ -12,67 +12,122 @@ HWY_BEFORE_NAMESPACE();
 namespace poolfold::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class From, class To>
+// Every tap adds its element.
+template <class T>
+struct EveryTerm {
+  using D = typename Number<T>::D;
+  Memory<Stored<T>> values;
+
+  explicit EveryTerm(const Operand& operand) : values(operand.values) {}
+
+  template <class Lanes>
+  HWY_INLINE void add(const Tap& tap, int64_t from, const Block& block, Lanes lanes,
+                      hn::Vec<D> (&sum)[kBlock]) const {
+    const auto terms = values + (from + tap.offset);
+    POOLFOLD_EACH(v) sum[v] += Number<T>::read(D(), terms, block.src[v], lanes);
+  }
+};
+
+template <class DI, class Code, class Lanes>
+HWY_INLINE hn::Vec<DI> read_codes(DI di, Memory<Code> from, int64_t at, Lanes lanes) {
+  const auto codes = load(hn::Rebind<Code, DI>(), from, at, lanes);
+  if constexpr (sizeof(Code) > 1) {
+    return codes;
+  } else if constexpr (sizeof(hn::TFromD<DI>) == 8) {
+    return hn::PromoteTo(di, hn::PromoteTo(hn::Rebind<int32_t, DI>(), codes));
+  } else {
+    return hn::PromoteTo(di, codes);
+  }
+}
+
+// A tap adds its element if that has the tap's code.
+template <class T, class Code>
+struct WinningTerms {
+  using D = typename Number<T>::D;
+  Memory<Stored<T>> values;
+  Memory<Code> codes;
+
+  explicit WinningTerms(const Operand& operand) : values(operand.values), codes(operand.codes) {}
+
+  template <class Lanes>
+  HWY_INLINE void add(const Tap& tap, int64_t from, const Block& block, Lanes lanes,
+                      hn::Vec<D> (&sum)[kBlock]) const {
+    const D d;
+    const hn::RebindToSigned<D> di;
+    const auto terms = values + (from + tap.offset);
+    const auto winners = codes + (from + tap.offset);
+    const auto code = hn::Set(di, tap.code);
+    POOLFOLD_EACH(v) {
+      const auto won = hn::RebindMask(d, read_codes(di, winners, block.src[v], lanes) == code);
+      sum[v] = add_where(d, won, sum[v], Number<T>::read(d, terms, block.src[v], lanes));
+    }
+  }
+};
+
+// Each step of the run has `kPixels` sums.
+template <class Terms, class To, int64_t kPixels>
 bool sweep_sum(const Sweep& sweep, const Frame& frame) {
-  using D = typename Number<From>::D;
+  using D = typename Terms::D;
   const D d;
-  const Memory<Stored<From>> src(frame.src.values);
+  const Terms terms(frame.src);
   const Memory<Stored<To>> dst(frame.dst.values);
   const Taps taps(sweep, frame);
-  const size_t divisor = frame.options.mean ? sweep.tap_count : 1;
+  const bool mean = frame.options.mean;
+  hn::TFromD<D> divisors[kPixels] = {};
+  if (mean) {
+    int64_t counts[kPixels] = {};
+    for (const Tap& tap : taps) ++counts[tap.part];
+    POOLFOLD_EACH_BELOW(p, kPixels) divisors[p] = std::max<int64_t>(counts[p], 1);
+  }
 
   const auto body = [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
-    hn::Vec<D> sum[kBlock];
-    POOLFOLD_EACH(v) sum[v] = hn::Zero(d);
+    hn::Vec<D> sum[kPixels][kBlock];
+    POOLFOLD_EACH_BELOW(p, kPixels)
+      POOLFOLD_EACH(v) sum[p][v] = hn::Zero(d);
     for (const Tap& tap : taps) {
-      const auto terms = src + (from + tap.offset);
-      POOLFOLD_EACH(v) sum[v] += Number<From>::read(d, terms, block.src[v], lanes);
+      if (kPixels == 1 || tap.part == 0) {
+        terms.add(tap, from, block, lanes, sum[0]);
+      } else {
+        terms.add(tap, from, block, lanes, sum[kPixels - 1]);
+      }
     }
-    if (divisor > 1) {
-      POOLFOLD_EACH(v) sum[v] = sum[v] / hn::Set(d, static_cast<hn::TFromD<D>>(divisor));
+    if (HWY_UNLIKELY(mean)) {
+      POOLFOLD_EACH_BELOW(p, kPixels)
+        POOLFOLD_EACH(v) sum[p][v] /= hn::Set(d, divisors[p]);
     }
     auto* const out = (dst + to).data;
-    POOLFOLD_EACH(v) Number<To>::write_sum(sum[v], d, out + block.dst[v], lanes);
+    POOLFOLD_EACH(v) {
+      if constexpr (kPixels == 1) {
+        Number<To>::write_sum(sum[0][v], d, out + block.dst[v], lanes);
+      } else {
+        hn::Vec<D> pixels[2];
+        zip(d, sum[0][v], sum[1][v], pixels[0], pixels[1]);
+        for_first<2>(d, 2 * count_of(d, lanes), [&](int64_t i, auto used) POOLFOLD_INLINE {
+          Number<To>::write_sum(pixels[i], d, out + block.dst[v] + i * kLanes<D>, used);
+        });
+      }
+    }
   };
   for_each_block(d, sweep, frame, body);
   return false;
 }
 
-template <class DI, class Lanes>
-HWY_INLINE hn::Vec<DI> read_codes(DI di, Memory<uint8_t> from, int64_t at, Lanes lanes) {
-  const auto bytes = load(hn::Rebind<uint8_t, DI>(), from, at, lanes);
-  const auto words = hn::PromoteTo(hn::Rebind<int32_t, DI>(), bytes);
-  if constexpr (sizeof(hn::TFromD<DI>) == 8) {
-    return hn::PromoteTo(di, words);
-  } else {
-    return words;
-  }
-}
-
-template <class From, class To>
-bool sweep_route(const Sweep& sweep, const Frame& frame) {
-  using D = typename Number<From>::D;
-  const D d;
-  const hn::RebindToSigned<D> di;
-  const Memory<Stored<From>> grad(frame.src.values);
-  const Memory<uint8_t> codes(frame.src.codes);
-  const Memory<Stored<To>> dst(frame.dst.values);
-  const Taps taps(sweep, frame);
-
+template <class T>
+bool sweep_widen(const Sweep& sweep, const Frame& frame) {
+  using Lane = typename Number<T>::Lane;
+  const typename Number<T>::D d;
+  const hn::RebindToSigned<decltype(d)> di;
+  const WinningTerms<T, uint8_t> src(frame.src);
+  const WinningTerms<Lane, hwy::MakeSigned<Lane>> dst(frame.dst);
   const auto body = [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
-    hn::Vec<D> sum[kBlock];
-    POOLFOLD_EACH(v) sum[v] = hn::Zero(d);
-    for (const Tap& tap : taps) {
-      const auto terms = grad + (from + tap.offset);
-      const auto winners = codes + (from + tap.offset);
-      const auto code = hn::Set(di, tap.code);
-      POOLFOLD_EACH(v) {
-        const auto won = hn::RebindMask(d, read_codes(di, winners, block.src[v], lanes) == code);
-        sum[v] = add_where(d, won, sum[v], Number<From>::read(d, terms, block.src[v], lanes));
-      }
+    const auto values = src.values + from;
+    const auto codes = src.codes + from;
+    auto* const wide_values = (dst.values + to).data;
+    auto* const wide_codes = (dst.codes + to).data;
+    POOLFOLD_EACH(v) {
+      store(Number<T>::read(d, values, block.src[v], lanes), d, wide_values + block.dst[v], lanes);
+      store(read_codes(di, codes, block.src[v], lanes), di, wide_codes + block.dst[v], lanes);
     }
-    auto* const out = (dst + to).data;
-    POOLFOLD_EACH(v) Number<To>::write_sum(sum[v], d, out + block.dst[v], lanes);
   };
   for_each_block(d, sweep, frame, body);
   return false;
@@ -109,19 +164,34 @@ Kernel select_scatter(DType dtype) {
       dtype, [](auto type) -> Kernel { return sweep_scatter<typename decltype(type)::type>; });
 }
 
-Kernel select_sum(DType dtype, Ends ends) {
+Kernel select_widen(DType dtype) {
+  return visit_float(
+      dtype, [](auto type) -> Kernel { return sweep_widen<typename decltype(type)::type>; });
+}
+
+template <class Terms, class T>
+Kernel select_destination(Ends ends, [[maybe_unused]] bool pairs) {
+  if constexpr (kIsa != Isa::portable) {
+    if (pairs) return sweep_sum<Terms, T, 2>;
+  }
+  return ends.to_caller ? sweep_sum<Terms, T, 1> : sweep_sum<Terms, typename Number<T>::Lane, 1>;
+}
+
+Kernel select_sum(DType dtype, Ends ends, bool pairs) {
   return visit_float(dtype, [&](auto type) -> Kernel {
     using T = typename decltype(type)::type;
     using Lane = typename Number<T>::Lane;
-    if (ends.from_caller) return ends.to_caller ? sweep_sum<T, T> : sweep_sum<T, Lane>;
-    return ends.to_caller ? sweep_sum<Lane, T> : sweep_sum<Lane, Lane>;
+    if (ends.from_caller) return select_destination<EveryTerm<T>, T>(ends, pairs);
+    return ends.to_caller ? sweep_sum<EveryTerm<Lane>, T, 1> : sweep_sum<EveryTerm<Lane>, Lane, 1>;
   });
 }
 
-Kernel select_route(DType dtype, bool to_caller) {
+Kernel select_route(DType dtype, Ends ends, bool pairs) {
   return visit_float(dtype, [&](auto type) -> Kernel {
     using T = typename decltype(type)::type;
-    return to_caller ? sweep_route<T, T> : sweep_route<T, typename Number<T>::Lane>;
+    using Lane = typename Number<T>::Lane;
+    if (ends.from_caller) return select_destination<WinningTerms<T, uint8_t>, T>(ends, pairs);
+    return select_destination<WinningTerms<Lane, hwy::MakeSigned<Lane>>, T>(ends, pairs);
   });
 }
 
@@ -132,17 +202,19 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace poolfold::cpu {
 
-Kernel sum_kernel(Isa isa, DType dtype, Ends ends) {
-  return POOLFOLD_DISPATCH(isa, select_sum)(dtype, ends);
+Kernel sum_kernel(Isa isa, DType dtype, Ends ends, bool pairs) {
+  return POOLFOLD_DISPATCH(isa, select_sum)(dtype, ends, pairs);
 }
 
 Kernel scatter_kernel(Isa isa, DType dtype) {
   return POOLFOLD_DISPATCH(isa, select_scatter)(dtype);
 }
 
-Kernel route_kernel(Isa isa, DType dtype, bool to_caller) {
-  return POOLFOLD_DISPATCH(isa, select_route)(dtype, to_caller);
+Kernel route_kernel(Isa isa, DType dtype, Ends ends, bool pairs) {
+  return POOLFOLD_DISPATCH(isa, select_route)(dtype, ends, pairs);
 }
+
+Kernel widen_kernel(Isa isa, DType dtype) { return POOLFOLD_DISPATCH(isa, select_widen)(dtype); }
 
 }  // namespace poolfold::cpu
 #endif

@@ -8,10 +8,12 @@
 
 #include "cpu/simd/lanes-inl.hpp"
 
-// A loop over the vectors of a block, unrolled so that arrays of them stay in registers.
-#undef POOLFOLD_EACH
+// Loops over vectors, unrolled so that arrays of them stay in registers.
+#undef POOLFOLD_EACH_BELOW
 // NOLINTNEXTLINE(modernize-loop-convert): most uses index several arrays
-#define POOLFOLD_EACH(v) _Pragma("GCC unroll 4") for (int64_t v = 0; v < kBlock; ++v)
+#define POOLFOLD_EACH_BELOW(i, count) _Pragma("GCC unroll 16") for (int64_t i = 0; i < count; ++i)
+#undef POOLFOLD_EACH
+#define POOLFOLD_EACH(v) POOLFOLD_EACH_BELOW(v, kBlock)
 
 HWY_BEFORE_NAMESPACE();
 namespace poolfold::cpu::HWY_NAMESPACE {
@@ -68,6 +70,19 @@ HWY_INLINE void for_each_block(D d, const Sweep& sweep, const Frame& frame, Body
   for_each_vector(d, sweep, frame, [&](int64_t from, int64_t to, auto lanes) POOLFOLD_INLINE {
     body(from, to, block, lanes);
   });
+}
+
+// Calls `f(i, lanes)` for each vector that holds some of the first `count` elements.
+template <int64_t kVectors, class D, class F>
+HWY_INLINE void for_first(D /*d*/, int64_t count, F f) {
+  POOLFOLD_EACH_BELOW(i, kVectors) {
+    const int64_t left = count - i * kLanes<D>;
+    if (left >= kLanes<D>) {
+      f(i, Whole{});
+    } else if (left > 0) {
+      f(i, Part(left));
+    }
+  }
 }
 
 struct Taps {

@@ -12,11 +12,6 @@
 #include "cpu/simd/numbers-inl.hpp"
 #include "cpu/simd/sweep-inl.hpp"
 
-// Unrolled, so that the phases' vectors stay in registers.
-#undef POOLFOLD_EACH_BELOW
-// NOLINTNEXTLINE(modernize-loop-convert): most uses index several arrays
-#define POOLFOLD_EACH_BELOW(i, count) _Pragma("GCC unroll 16") for (int64_t i = 0; i < count; ++i)
-
 HWY_BEFORE_NAMESPACE();
 namespace poolfold::cpu::HWY_NAMESPACE {
 namespace {
@@ -88,19 +83,6 @@ HWY_INLINE void with_phases(int64_t phases, F f) {
   f(std::integral_constant<int64_t, kPhases>{});
 }
 
-// Calls `f(offset, lanes)` for each vector that holds some of the first `count` elements.
-template <int64_t kVectors, class D, class F>
-HWY_INLINE void for_first(D /*d*/, int64_t count, F f) {
-  POOLFOLD_EACH_BELOW(i, kVectors) {
-    const int64_t left = count - i * kLanes<D>;
-    if (left >= kLanes<D>) {
-      f(i, Whole{});
-    } else if (left > 0) {
-      f(i, Part(left));
-    }
-  }
-}
-
 template <class T, int64_t kPhases>
 void interleave(const Sweep& sweep, const Frame& frame) {
   using Lane = typename Number<T>::Lane;
@@ -119,14 +101,23 @@ void interleave(const Sweep& sweep, const Frame& frame) {
   for_each_vector(d, sweep, frame, [&](int64_t from, int64_t to, auto lanes) POOLFOLD_INLINE {
     hn::Vec<D> v[kPhases];
     POOLFOLD_EACH_BELOW(p, kPhases) v[p] = hn::LoadU(d, src + from + offsets[p]);
-    shuffle<kPhases>(d, v);
     const int64_t steps = count_of(d, lanes);
+    HWY_ALIGN Lane pixels[kPhases * kLanes<D>];
+    if constexpr (kPhases == 4) {
+      if (phases == 3 && stride == 3) {
+        hn::StoreInterleaved3(v[0], v[1], v[2], d, pixels);
+        return for_first<3>(d, steps * 3, [&](int64_t i, auto used) POOLFOLD_INLINE {
+          const int64_t at = i * kLanes<D>;
+          Number<T>::write_sum(hn::Load(d, pixels + at), d, dst + to + at, used);
+        });
+      }
+    }
+    shuffle<kPhases>(d, v);
     if (phases == kPhases && stride == kPhases) {
       return for_first<kPhases>(d, steps * kPhases, [&](int64_t i, auto used) POOLFOLD_INLINE {
         Number<T>::write_sum(v[i], d, dst + to + i * kLanes<D>, used);
       });
     }
-    HWY_ALIGN Lane pixels[kPhases * kLanes<D>];
     POOLFOLD_EACH_BELOW(i, kPhases) hn::Store(v[i], d, pixels + i * kLanes<D>);
     // A step may spill into the next one where that follows at once and overwrites the spill.
     const int64_t whole = phases == kPhases ? steps : phases == stride ? steps - 1 : 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdint>
 #include <utility>
 
 #include "cpu/plan/builder.hpp"
@@ -19,6 +20,12 @@ Machine machine_for(const Geometry& geometry, DType dtype, int64_t per_window,
       volume(image_extents(geometry)) + per_window * volume(pooled_extents(geometry));
   return {active_isa(), std::max(1, executor.num_threads()),
           residence_of(elements * size_of(dtype))};
+}
+
+Machine writing_to(const void* output, Machine machine) {
+  machine.aligned = machine.residence == Residence::memory &&
+                    reinterpret_cast<std::uintptr_t>(output) % kCacheLine == 0;
+  return machine;
 }
 
 template <class Enum>
@@ -85,6 +92,7 @@ Plan plan_gradient(const Geometry& geometry, DType dtype, Machine machine) {
 
 void route(const Geometry& geometry, DType dtype, const void* grad, const void* argmax, void* dx,
            Machine machine, const Executor& executor) {
+  machine = writing_to(dx, machine);
   const PlanKey key = plan_key(Algorithm::gradient, geometry, machine, {number(dtype)});
   const auto plan = cached_plan(key, [&] { return plan_gradient(geometry, dtype, machine); });
   if (!plan) return scalar::max_pool_grad_from_argmax(geometry, dtype, grad, argmax, dx, executor);
@@ -95,7 +103,8 @@ void route(const Geometry& geometry, DType dtype, const void* grad, const void* 
 
 void max_pool(const Pooling& pooling, const void* x, void* y, void* codes,
               const Executor& executor) {
-  pool(pooling, x, y, codes, machine_for(pooling.geometry, pooling.dtype, 1, executor), executor);
+  const Machine machine = machine_for(pooling.geometry, pooling.dtype, 1, executor);
+  pool(pooling, x, y, codes, writing_to(y, machine), executor);
 }
 
 // Finds the matches of a slab of `outer` entries, then routes its gradient while they are cached.
@@ -135,7 +144,8 @@ void max_pool_grad_from_argmax(const Geometry& geometry, DType dtype, const void
 void fold(const Geometry& geometry, DType dtype, Reduce reduce, const void* cols, void* image,
           const Executor& executor) {
   if (volume(image_extents(geometry)) == 0) return;
-  const Machine machine = machine_for(geometry, dtype, geometry.taps(), executor);
+  const Machine machine =
+      writing_to(image, machine_for(geometry, dtype, geometry.taps(), executor));
   const PlanKey key = plan_key(Algorithm::fold, geometry, machine, {number(dtype), number(reduce)});
   const auto plan = cached_plan(key, [&] { return plan_fold(geometry, dtype, reduce, machine); });
   if (!plan) return scalar::fold(geometry, dtype, reduce, cols, image, executor);
@@ -145,7 +155,7 @@ void fold(const Geometry& geometry, DType dtype, Reduce reduce, const void* cols
 void unfold(const Geometry& geometry, DType dtype, const void* image, void* cols,
             const Executor& executor) {
   if (geometry.outer() == 0) return;
-  const Machine machine = machine_for(geometry, dtype, geometry.taps(), executor);
+  const Machine machine = writing_to(cols, machine_for(geometry, dtype, geometry.taps(), executor));
   const int64_t bytes = size_of(dtype);
   const PlanKey key = plan_key(Algorithm::unfold, geometry, machine, {bytes});
   const auto plan = cached_plan(key, [&] { return plan_unfold(geometry, bytes, machine); });

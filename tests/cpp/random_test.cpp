@@ -41,16 +41,29 @@ void on_each_machine(const std::function<void(Against)>& check) {
   }
 }
 
-// Each kernel is built for one type and one stride, and chance alone misses some of the pairs.
-std::vector<Problem> each_type_and_stride(bool floats_only) {
+// Each kernel is built for one type and one stride, and chance alone misses some of the pairs. It
+// also misses rows of whole cache lines, which are streamed, and scans of each type.
+std::vector<Problem> each_type_and_stride(Use use, bool floats_only) {
   std::vector<Problem> problems;
   for (int type = 0; type <= static_cast<int>(floats_only ? DType::float64 : DType::boolean);
        ++type) {
+    const auto add = [&](int64_t channels, const std::vector<Slide>& slides) -> Problem& {
+      return problems.emplace_back(Problem{static_cast<DType>(type), 1, channels, slides});
+    };
     for (const int64_t stride : {1, 2, 3, 4, 7, 16}) {
       for (const int64_t steps : {3, 70}) {
-        problems.push_back(
-            {static_cast<DType>(type), 1, 2, {{steps * stride + 1, stride + 1, stride, 1, 1, 1}}});
+        add(2, {{steps * stride + 1, stride + 1, stride, 1, 1, 1}});
+        add(2, {{steps * stride, stride, stride, 1, 0, 0}});
       }
+    }
+    for (const int64_t stride : {1, 2}) {
+      const Slide few{5, 3, stride, 1, 1, 1};
+      add(2, {few, {320 * stride, 3, stride, 1, 1, 1}});
+      add(2, {few, {320 * stride, stride, stride, 1, 0, 0}});
+      if (use != Use::pooling) continue;
+      add(320, {few}).channels_last = true;
+      const Slide many{25, 9 * stride + 1, stride, 1, 4, 7};
+      add(stride == 1 ? 67 : 2, {many, {10, 9, 1, 1, 4, 4}}).channels_last = stride == 1;
     }
   }
   return problems;
@@ -64,7 +77,7 @@ class Random : public testing::TestWithParam<Size> {
     const size_t counts[] = {600, 300, 24};
     const size_t drawn = counts[static_cast<int>(GetParam())];
     std::vector<Problem> fixed;
-    if (GetParam() == Size::small) fixed = each_type_and_stride(floats_only);
+    if (GetParam() == Size::small) fixed = each_type_and_stride(use, floats_only);
     for (size_t i = 0; i < drawn + fixed.size() && !HasFailure(); ++i) {
       RandomCase random(first_seed() + i);
       const Problem problem =

@@ -10,6 +10,7 @@ constexpr int64_t kMaxDistance = 1 << 20;
 constexpr int64_t kMaxPlanBytes = 16 << 20;
 constexpr int64_t kMaxOutboxBytes = 1 << 20;
 constexpr int64_t kShortestStream = 4 * kCacheLine;
+constexpr int64_t kShortestDirectStream = 2 * kCacheLine;
 constexpr int64_t kStepsPerSweep = 32;
 constexpr int64_t kMaxScratchBytes = 32 << 20;
 
@@ -44,6 +45,7 @@ void for_each_choice(const std::vector<int64_t>& counts, F f) {
 PlanBuilder::PlanBuilder(const Geometry& geometry, Machine machine, Plan plan)
     : plan_(std::move(plan)),
       residence_(machine.residence),
+      tiles_are_aligned_(machine.aligned),
       lanes_(lane_count(machine.isa, plan_.lane_bytes)) {
   plan_.streamer = line_streamer(machine.isa);
   if (geometry.pixels() == 0 || geometry.windows() == 0) throw Declined{};
@@ -128,7 +130,7 @@ Pass PlanBuilder::pass(Kernel kernel, Region from, Region to, const std::vector<
   if (from == Region::input) pass.reads = footprint(filters, Side::source, run);
   if (to == Region::output) {
     pass.writes = footprint(filters, Side::destination, run);
-    stream(pass, nests);
+    stream(pass, nests, run);
     // A lone pass waits for nothing but memory. Elsewhere the extra ranges cost what they gain.
     if (from == Region::input)
       pass.reads = braided(pass.reads, 8 * kCacheLine / plan_.element_bytes);
@@ -145,15 +147,31 @@ std::vector<Range> PlanBuilder::footprint(const std::vector<Filter>& filters, Si
   return ranges;
 }
 
-// Not results with codes, which an epilogue reads, nor those that are a small part of the traffic.
-void PlanBuilder::stream(Pass& pass, std::vector<Nest>& nests) {
+bool PlanBuilder::writes_whole_lines(const Nest& nest) const {
+  const auto whole = [&](int64_t count) { return count * plan_.element_bytes % kCacheLine == 0; };
+  const int64_t run = nest.levels[0].count * nest.levels[0].dst;
+  return tiles_are_aligned_ && whole(nest.dst) && whole(run) &&
+         run * plan_.element_bytes >= kShortestDirectStream &&
+         std::all_of(nest.levels.begin() + 1, nest.levels.end(),
+                     [&](Loop loop) { return whole(loop.dst); });
+}
+
+// Whole lines go straight from the kernel, and others through an outbox. Not results with codes,
+// which an epilogue reads, nor those that are a small part of the traffic.
+void PlanBuilder::stream(Pass& pass, std::vector<Nest>& nests, Run run) {
   if (residence_ != Residence::memory || plan_.output_has_codes) return;
   if (plan_.output_elements < plan_.input_elements / 5) return;
+  const auto whole_lines = [&](const Nest& nest) { return writes_whole_lines(nest); };
+  if (!run.weaves && std::all_of(nests.begin(), nests.end(), whole_lines)) {
+    for (Nest& nest : nests) nest.streams = plan_.streams = true;
+    return pass.writes.clear();
+  }
   int64_t bytes = 0;
   for (const Range& range : pass.writes) bytes += range.size() * plan_.element_bytes;
   const bool long_ranges = bytes >= kShortestStream * static_cast<int64_t>(pass.writes.size());
   if (bytes == 0 || !long_ranges || bytes > kMaxOutboxBytes) return;
   if (!pack_destination(nests, pass.writes)) return;
+  plan_.streams = true;
   pass.streamed_bytes = bytes;
   plan_.outbox_bytes = std::max(plan_.outbox_bytes, round_up(bytes, kCacheLine));
 }
@@ -189,6 +207,7 @@ Plan PlanBuilder::finish(Cuts cuts, Kernel fill,
     spend(cuts[dim].pieces.size() * sizeof(Piece));
     uses[dim].resize(kinds[dim]);
     for (Piece& piece : cuts[dim].pieces) {
+      tiles_are_aligned_ &= piece.dst * plan_.element_bytes % kCacheLine == 0;
       ++uses[dim][piece.program];
       piece.program *= programs;
     }

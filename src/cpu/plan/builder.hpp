@@ -46,12 +46,14 @@ class PlanBuilder {
 
  private:
   Nest nest(const std::vector<const Segment*>& segments, Run run);
-  void stream(Pass& pass, std::vector<Nest>& nests);
+  bool writes_whole_lines(const Nest& nest) const;
+  void stream(Pass& pass, std::vector<Nest>& nests, Run run);
   void measure(Program& program) const;
   void spend(Checked bytes);
 
   Plan plan_;
   Residence residence_;
+  bool tiles_are_aligned_;
   int64_t lanes_;
 };
 

@@ -53,8 +53,8 @@ PlanKey plan_key(Algorithm algorithm, const Geometry& geometry, Machine machine,
   add({static_cast<int64_t>(algorithm), geometry.outer(), geometry.inner()});
   for (const Axis& a : geometry.axes)
     add({a.extent, a.kernel, a.stride, a.dilation, a.before, a.windows});
-  add({static_cast<int64_t>(machine.isa), machine.threads,
-       static_cast<int64_t>(machine.residence)});
+  add({static_cast<int64_t>(machine.isa), machine.threads, static_cast<int64_t>(machine.residence),
+       machine.aligned});
   add(details);
   return key;
 }

@@ -99,6 +99,7 @@ Sweep sweep_of(const Nest& nest, int64_t lanes) {
   sweep.first_tap = nest.first_tap;
   sweep.tap_count = nest.tap_count;
   sweep.steps = nest.steps * (nest.blocked ? kBlock : 1);
+  sweep.streams = nest.streams;
   sweep.block.slides = nest.slides;
   size_t used = 0;
   for (size_t level = 0; level < std::min(nest.levels.size(), kLevels); ++level) {

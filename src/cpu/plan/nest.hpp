@@ -14,6 +14,7 @@ struct Nest {
   std::vector<Loop> levels;         // innermost first; the first runs along the lanes
   std::optional<size_t> blocked{};  // none for a kernel that takes one vector at a time
   bool slides = false;
+  bool streams = false;
   int64_t steps = 1;  // of one vector
   size_t first_tap = 0;
   size_t tap_count = 0;

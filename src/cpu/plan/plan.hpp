@@ -19,6 +19,7 @@ struct Machine {
   Isa isa;
   int64_t threads;
   Residence residence;
+  bool aligned = false;  // the output starts on a cache line
 };
 
 // The first three are a thread's scratch. `padded` keeps its padding from tile to tile.
@@ -63,6 +64,7 @@ struct Plan {
   int64_t input_elements = 0;
   int64_t output_elements = 0;
   std::array<int64_t, kScratchRegions> scratch_elements{};
+  bool streams = false;  // some results go past the caches
   int64_t outbox_bytes = 0;
   LineStreamer streamer = nullptr;
   int64_t own_bytes = 0;

@@ -87,7 +87,7 @@ class TileRunner {
 
   void finish() {
     courier_.finish();
-    if (plan_.outbox_bytes > 0) fence_streams();
+    if (plan_.streams) fence_streams();
   }
 
  private:

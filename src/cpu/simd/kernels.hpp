@@ -59,8 +59,9 @@ struct Sweep {
   int64_t dst = 0;
   size_t first_tap = 0;  // in the plan's list
   size_t tap_count = 0;
-  int64_t steps = 1;  // about how many loads and stores each place of the walks costs
-  Loop run;           // along the lanes
+  int64_t steps = 1;     // about how many loads and stores each place of the walks costs
+  Loop run;              // along the lanes
+  bool streams = false;  // it writes whole cache lines, and may do so past the caches
   Block block;
   std::array<Walk, kLevels> walks;  // innermost first
 };

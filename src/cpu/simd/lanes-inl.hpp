@@ -94,6 +94,14 @@ HWY_INLINE void store(hn::Vec<D> v, D d, T* to, Whole /*lanes*/) {
   hn::StoreU(v, d, to);
 }
 
+// A whole vector, aligned, that goes past the caches.
+struct Streamed {};
+
+template <class D, class T>
+HWY_INLINE void store(hn::Vec<D> v, D d, T* to, Streamed /*lanes*/) {
+  hn::Stream(v, d, to);
+}
+
 // Only AVX-512 has masked accesses that neither fault on other lanes nor rewrite them.
 #if HWY_TARGET == HWY_AVX3
 

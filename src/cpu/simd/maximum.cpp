@@ -28,9 +28,10 @@ bool sweep_maximum(const Sweep& sweep, const Frame& frame) {
     typename Ordered<From>::V best[kBlock];
     block_maxima<kStride>(d, src + from, taps, block, read, best);
     Lane* const out = (dst + to).data;
-    POOLFOLD_EACH(v) {
-      store(Ordered<To>::to_bits(in_order<kStride>(d, best[v])), d, out + block.dst[v], lanes);
-    }
+    POOLFOLD_EACH(v) best[v] = Ordered<To>::to_bits(in_order<kStride>(d, best[v]));
+    with_stores(sweep, lanes, [&](auto how) POOLFOLD_INLINE {
+      POOLFOLD_EACH(v) store(best[v], d, out + block.dst[v], how);
+    });
   };
   for_each_block(d, sweep, frame, body);
   return false;

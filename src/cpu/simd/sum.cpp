@@ -64,6 +64,20 @@ struct WinningTerms {
   }
 };
 
+template <class T, class D, class Lanes>
+HWY_INLINE void write_pairs(D d, hn::Vec<D> even, hn::Vec<D> odd, Stored<T>* to, Lanes lanes) {
+  hn::Vec<D> pixels[2];
+  zip(d, even, odd, pixels[0], pixels[1]);
+  const auto write = [&](int64_t i, auto used) POOLFOLD_INLINE {
+    Number<T>::write_sum(pixels[i], d, to + i * kLanes<D>, used);
+  };
+  if constexpr (std::is_same_v<Lanes, Part>) {
+    for_first<2>(d, 2 * count_of(d, lanes), write);
+  } else {
+    POOLFOLD_EACH_BELOW(i, 2) write(i, lanes);
+  }
+}
+
 // Each step of the run has `kPixels` sums.
 template <class Terms, class To, int64_t kPixels>
 bool sweep_sum(const Sweep& sweep, const Frame& frame) {
@@ -96,17 +110,15 @@ bool sweep_sum(const Sweep& sweep, const Frame& frame) {
         POOLFOLD_EACH(v) sum[p][v] /= hn::Set(d, divisors[p]);
     }
     auto* const out = (dst + to).data;
-    POOLFOLD_EACH(v) {
-      if constexpr (kPixels == 1) {
-        Number<To>::write_sum(sum[0][v], d, out + block.dst[v], lanes);
-      } else {
-        hn::Vec<D> pixels[2];
-        zip(d, sum[0][v], sum[1][v], pixels[0], pixels[1]);
-        for_first<2>(d, 2 * count_of(d, lanes), [&](int64_t i, auto used) POOLFOLD_INLINE {
-          Number<To>::write_sum(pixels[i], d, out + block.dst[v] + i * kLanes<D>, used);
-        });
+    with_stores(sweep, lanes, [&](auto how) POOLFOLD_INLINE {
+      POOLFOLD_EACH(v) {
+        if constexpr (kPixels == 1) {
+          Number<To>::write_sum(sum[0][v], d, out + block.dst[v], how);
+        } else {
+          write_pairs<To>(d, sum[0][v], sum[1][v], out + block.dst[v], how);
+        }
       }
-    }
+    });
   };
   for_each_block(d, sweep, frame, body);
   return false;

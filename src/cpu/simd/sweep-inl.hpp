@@ -72,6 +72,15 @@ HWY_INLINE void for_each_block(D d, const Sweep& sweep, const Frame& frame, Body
   });
 }
 
+// Calls `write(how)`, with the lanes or with Streamed.
+template <class Lanes, class Write>
+HWY_INLINE void with_stores([[maybe_unused]] const Sweep& sweep, Lanes lanes, Write write) {
+  if constexpr (std::is_same_v<Lanes, Whole> && kIsa != Isa::portable) {
+    if (sweep.streams) return write(Streamed{});
+  }
+  write(lanes);
+}
+
 // Calls `f(i, lanes)` for each vector that holds some of the first `count` elements.
 template <int64_t kVectors, class D, class F>
 HWY_INLINE void for_first(D /*d*/, int64_t count, F f) {

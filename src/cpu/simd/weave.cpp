@@ -24,13 +24,17 @@ bool sweep_copy(const Sweep& sweep, const Frame& frame) {
   const Taps taps(sweep, frame);
   const int64_t offset = taps.empty() ? 0 : taps.first->offset;
   const auto body = [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
-    T* const out = (dst + to).data;
+    hn::Vec<decltype(d)> copy[kBlock];
     if (taps.empty()) {
-      POOLFOLD_EACH(v) store(hn::Zero(d), d, out + block.dst[v], lanes);
+      POOLFOLD_EACH(v) copy[v] = hn::Zero(d);
     } else {
       const auto in = src + (from + offset);
-      POOLFOLD_EACH(v) store(load(d, in, block.src[v], lanes), d, out + block.dst[v], lanes);
+      POOLFOLD_EACH(v) copy[v] = load(d, in, block.src[v], lanes);
     }
+    T* const out = (dst + to).data;
+    with_stores(sweep, lanes, [&](auto how) POOLFOLD_INLINE {
+      POOLFOLD_EACH(v) store(copy[v], d, out + block.dst[v], how);
+    });
   };
   for_each_block(d, sweep, frame, body);
   return false;

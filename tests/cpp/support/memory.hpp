@@ -1,5 +1,5 @@
-// Tensors that lie against a page which faults when touched. An empty one has null data, as an empty
-// std::vector has.
+// Tensors that lie against a page which faults when touched. An empty one has null data, as an
+// empty std::vector has.
 #pragma once
 
 #include <cstddef>

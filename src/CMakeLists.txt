@@ -14,14 +14,15 @@ endif()
 include("${poolfold_SOURCE_DIR}/cmake/Highway.cmake")
 find_package(Threads REQUIRED)
 
-set(kernels cpu/simd/argmax.cpp cpu/simd/maximum.cpp cpu/simd/sum.cpp cpu/simd/weave.cpp)
+set(kernels cpu/simd/argmax.cpp cpu/simd/maximum.cpp cpu/simd/scatter.cpp cpu/simd/sum.cpp
+  cpu/simd/weave.cpp)
 
 add_library(poolfold
   $<TARGET_OBJECTS:poolfold_rules> $<TARGET_OBJECTS:poolfold_cuda_backend> ${kernels}
   api/dense.cpp api/functions.cpp api/info.cpp api/named_operators.cpp api/run.cpp
   cpu/backend.cpp
   cpu/plan/builder.cpp cpu/plan/cache.cpp cpu/plan/filter.cpp cpu/plan/footprint.cpp cpu/plan/nest.cpp
-  cpu/plan/overlap_add.cpp
+  cpu/plan/overlap_add.cpp cpu/plan/phases.cpp
   cpu/plan/pooling.cpp cpu/plan/run.cpp cpu/plan/scatter.cpp cpu/plan/stages.cpp
   cpu/plan/tiling.cpp cpu/plan/unfold.cpp
   cpu/runtime/isa.cpp cpu/runtime/parallel.cpp cpu/runtime/thread_count.cpp

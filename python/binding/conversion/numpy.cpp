@@ -8,12 +8,14 @@
 
 #include "conversion/arguments.hpp"
 #include "core/strided.hpp"
+#include "cpu/runtime/cache_size.hpp"
 
 namespace poolfold::python {
 namespace {
 
+using cpu::kCacheLine;
+
 // NumPy aligns to 16 bytes. Large results start on a cache line, so that no store splits one.
-constexpr int64_t kCacheLine = 64;
 constexpr int64_t kAlignFromBytes = int64_t{1} << 14;
 
 constexpr size_t kDTypeCount = static_cast<size_t>(DType::boolean) + 1;

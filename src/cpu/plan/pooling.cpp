@@ -141,25 +141,15 @@ class PoolingPlanner {
   }
 
   Program program(const Parts& parts) {
-    Place place{Region::input, {}, pooling_.x_pitches};
-    for (size_t dim = 0; dim < kDims; ++dim) place.size[dim] = parts[dim].axis.extent;
+    const Stager stager(parts, builder_.lanes(), pooling_.codes, code_steps_);
+    Place place{Region::input, stager.input_size(), pooling_.x_pitches};
     const Place output{Region::output, {}, pooling_.y_pitches};
-    const Stager stager{builder_.lanes(), place.size[kInner], pooling_.codes, code_steps_};
-    const bool padded = pads_rows(parts[kWidth].axis);
-    std::vector<Stage> stages;
-    for (size_t dim = kDepth; dim <= (padded ? kHeight : kWidth); ++dim) {
-      for (Stage& stage : stager.stages_of(dim, parts[dim].axis, false))
-        stages.push_back(std::move(stage));
-    }
-
-    std::vector<Step> steps = stager.fuse(stages, place.size);
-    if (!padded && scans(steps.back())) steps.emplace_back();  // A scan can't write the output.
     const Axis& width = parts[kWidth].axis;
-    if (padded) stages = stager.stages_of(kWidth, width, true);
-
-    std::vector<Step> all_steps = steps;
-    for (size_t i = 0; padded && i < stages.size(); ++i) all_steps.push_back({stages[i]});
-    if (const std::optional<Step> only = stager.shortcut(parts, place.size, all_steps)) {
+    const bool padded = pads_rows(width);
+    const std::vector<Step> steps = stager.steps_through(padded ? kHeight : kWidth);
+    const std::vector<Stage> row_stages =
+        padded ? stager.stages_of(kWidth, true) : std::vector<Stage>{};
+    if (const std::optional<Step> only = stager.shortcut(steps, row_stages)) {
       return {{pass(*only, place, output, padded ? width.stride : 1)}};
     }
 
@@ -170,7 +160,7 @@ class PoolingPlanner {
       place = next;
     }
     if (padded) {
-      add_padded_passes(program, steps.back(), stages, place, width, output);
+      add_padded_passes(program, steps.back(), row_stages, place, width, output);
     } else {
       program.passes.push_back(pass(steps.back(), place, output));
     }

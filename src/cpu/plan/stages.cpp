@@ -9,7 +9,8 @@ namespace poolfold::cpu {
 namespace {
 
 constexpr int64_t kRadix = 4;
-constexpr int64_t kShortestScan = 9;  // in strides
+constexpr int64_t kShortestScan = 9;              // in strides
+constexpr int64_t kLongestScannedAxis = 1 << 15;  // a scan lists each element twice
 
 // Costs are those of a tap.
 constexpr double kStoreCost = 3;
@@ -53,20 +54,29 @@ Extents after(Extents size, const Step& step) {
   return size;
 }
 
+Stager::Stager(const Parts& parts, int64_t lanes, Codes codes, const Extents& code_steps)
+    : parts_(parts),
+      lanes_(lanes),
+      inner_(parts[kInner].axis.extent),
+      codes_(codes),
+      code_steps_(code_steps) {
+  for (size_t dim = 0; dim < kDims; ++dim) input_size_[dim] = parts[dim].axis.extent;
+}
+
 // How many a row of outputs takes.
 double Stager::vectors(int64_t outputs, int64_t stride) const {
-  const bool one_run = stride == 1 || (inner == 1 && stride <= kMaxLaneStride);
-  return one_run ? ceil_div(outputs * inner, lanes) : outputs * ceil_div(inner, lanes);
+  const bool one_run = stride == 1 || (inner_ == 1 && stride <= kMaxLaneStride);
+  return one_run ? ceil_div(outputs * inner_, lanes_) : outputs * ceil_div(inner_, lanes_);
 }
 
 // Of one vector of an axis that has a pass to itself. Adjacent taps may slide from row to row,
 // though the search for codes still reads them all.
 double Stager::tap_cost(size_t dim, int64_t stride, int64_t outputs, int64_t taps,
                         int64_t spacing) const {
-  const bool along_lanes = dim == kWidth && inner < lanes;
+  const bool along_lanes = dim == kWidth && inner_ < lanes_;
   if (taps < 3 || spacing > 1 || stride > 1 || outputs < kBlock || along_lanes) return taps;
   const double sliding = kSlidingLoadCost * sliding_loads(taps);
-  return codes != Codes::none ? (sliding + 2.0 * taps) / 3 : sliding;
+  return codes_ != Codes::none ? (sliding + 2.0 * taps) / 3 : sliding;
 }
 
 double Stager::cost(const Step& step, const Extents& from) const {
@@ -85,21 +95,29 @@ double Stager::cost(const Step& step, const Extents& from) const {
   return vectors(size[kWidth], stride) * rows * (taps + kStoreCost);
 }
 
-bool Stager::is_worth_scanning(size_t dim, const Axis& axis) const {
-  if (codes != Codes::none || axis.dilation > 1 || (dim == kWidth && inner < lanes)) return false;
+bool Stager::is_worth_scanning(size_t dim) const {
+  const Axis& axis = parts_[dim].axis;
+  if (codes_ != Codes::none || axis.dilation > 1 || axis.extent > kLongestScannedAxis) return false;
+  if (std::min(axis.kernel, axis.extent) < kShortestScan * axis.stride) return false;
   if (axis.real_taps(0).empty() || axis.real_taps(axis.windows - 1).empty()) return false;
-  return std::min(axis.kernel, axis.extent) >= kShortestScan * axis.stride;
+  // A scan has to fill its lanes and its blocks from the other axes.
+  const int64_t run = dense_pitches(input_size_)[dim];
+  int64_t side_by_side = ceil_div(run, lanes_);
+  for (size_t outer = 0; outer < dim; ++outer)
+    side_by_side = std::max(side_by_side, parts_[outer].axis.windows);
+  return run >= lanes_ && side_by_side >= kBlock - 1;
 }
 
-std::vector<Stage> Stager::stages_of(size_t dim, const Axis& axis, bool padded) const {
-  if (is_worth_scanning(dim, axis)) {
+std::vector<Stage> Stager::stages_of(size_t dim, bool padded) const {
+  const Axis& axis = parts_[dim].axis;
+  if (is_worth_scanning(dim)) {
     return {{dim, axis.windows, axis.stride, axis.before, scan_taps(axis), true}};
   }
   // Taps that are padding in every window are left out.
   const int64_t first = std::min(axis.real_taps(axis.windows - 1).begin, axis.kernel - 1);
   const int64_t length = std::max<int64_t>(axis.real_taps(0).end - first, 1);
   const auto tap = [&](int64_t place, int64_t skipped) {
-    return Tap{place * axis.dilation, static_cast<int32_t>((place + skipped) * code_steps[dim])};
+    return Tap{place * axis.dilation, static_cast<int32_t>((place + skipped) * code_steps_[dim])};
   };
   const auto stage_cost = [&](int64_t outputs, int64_t stride, int64_t taps, int64_t covered) {
     const double count = dim != kWidth ? outputs
@@ -136,7 +154,12 @@ std::vector<Stage> Stager::stages_of(size_t dim, const Axis& axis, bool padded) 
   return stages;
 }
 
-std::vector<Step> Stager::fuse(const std::vector<Stage>& stages, Extents size) const {
+std::vector<Step> Stager::steps_through(size_t last_dim) const {
+  std::vector<Stage> stages;
+  for (size_t dim = kDepth; dim <= last_dim; ++dim) {
+    for (Stage& stage : stages_of(dim, false)) stages.push_back(std::move(stage));
+  }
+  Extents size = input_size_;
   std::vector<Step> steps(1);
   for (const Stage& stage : stages) {
     Step& last = steps.back();
@@ -151,13 +174,16 @@ std::vector<Step> Stager::fuse(const std::vector<Stage>& stages, Extents size) c
       steps.push_back({stage});
     }
   }
+  if (last_dim == kWidth && scans(steps.back())) steps.emplace_back();  // Scans end in scratch.
   return steps;
 }
 
-std::optional<Step> Stager::shortcut(const Parts& parts, Extents size,
-                                     const std::vector<Step>& steps) const {
-  const Axis& width = parts[kWidth].axis;
-  if (inner == 1 && width.stride > kMaxCallerStride && width.stride <= kMaxLaneStride) return {};
+std::optional<Step> Stager::shortcut(std::vector<Step> steps,
+                                     const std::vector<Stage>& stages) const {
+  const Axis& width = parts_[kWidth].axis;
+  if (inner_ == 1 && width.stride > kMaxCallerStride && width.stride <= kMaxLaneStride) return {};
+  for (const Stage& stage : stages) steps.push_back({stage});
+  Extents size = input_size_;
   double staged = 0;
   for (const Step& step : steps) {
     staged += cost(step, size);
@@ -165,19 +191,19 @@ std::optional<Step> Stager::shortcut(const Parts& parts, Extents size,
   }
   const int64_t inside =
       std::max<int64_t>(0, width.real_windows(width.kernel - 1).end - width.real_windows(0).begin);
-  const double edge = inner < lanes ? kEdgeVectors : vectors(1, 1);
+  const double edge = inner_ < lanes_ ? kEdgeVectors : vectors(1, 1);
   const double row = vectors(inside, width.stride) + (width.windows - inside) * edge;
-  const double taps = 1.0 * parts[kDepth].axis.kernel * parts[kHeight].axis.kernel * width.kernel;
+  const double taps = 1.0 * parts_[kDepth].axis.kernel * parts_[kHeight].axis.kernel * width.kernel;
   const double direct =
-      row * size[kDepth] * size[kHeight] * (direct_tap_cost(codes) * taps + kStoreCost);
+      row * size[kDepth] * size[kHeight] * (direct_tap_cost(codes_) * taps + kStoreCost);
   if (direct >= staged) return {};
 
   Step step;
   for (size_t dim = kDepth; dim <= kWidth; ++dim) {
-    const Axis& axis = parts[dim].axis;
+    const Axis& axis = parts_[dim].axis;
     Stage& stage = step.emplace_back(Stage{dim, axis.windows, axis.stride, axis.before, {}});
     for (int64_t tap = 0; tap < axis.kernel; ++tap) {
-      stage.taps.push_back({tap * axis.dilation, static_cast<int32_t>(tap * code_steps[dim])});
+      stage.taps.push_back({tap * axis.dilation, static_cast<int32_t>(tap * code_steps_[dim])});
     }
   }
   return step;

@@ -34,27 +34,35 @@ inline bool scans(const Step& step) { return !step.empty() && step.front().scans
 
 Extents after(Extents size, const Step& step);
 
-struct Stager {
-  int64_t lanes;
-  int64_t inner;
-  Codes codes;
-  Extents code_steps;  // from one tap's code to the next
+// For one kind of tile.
+class Stager {
+ public:
+  // `code_steps` lead from one tap's code to the next.
+  Stager(const Parts& parts, int64_t lanes, Codes codes, const Extents& code_steps);
+
+  const Extents& input_size() const { return input_size_; }
 
   // None for an axis that only copies. `padded` says that the stages read rows without edges.
-  std::vector<Stage> stages_of(size_t dim, const Axis& axis, bool padded) const;
+  std::vector<Stage> stages_of(size_t dim, bool padded) const;
 
-  // At least one step, which may be empty.
-  std::vector<Step> fuse(const std::vector<Stage>& stages, Extents size) const;
+  // Those of the axes from the depth to this one. At least one step, which may be empty.
+  std::vector<Step> steps_through(size_t last_dim) const;
 
-  // The whole window in one step, if that costs less than these do.
-  std::optional<Step> shortcut(const Parts& parts, Extents size,
-                               const std::vector<Step>& steps) const;
+  // The whole window in one step, if that costs less than these steps and then these stages.
+  std::optional<Step> shortcut(std::vector<Step> steps, const std::vector<Stage>& stages) const;
 
  private:
-  bool is_worth_scanning(size_t dim, const Axis& axis) const;
+  bool is_worth_scanning(size_t dim) const;
   double vectors(int64_t outputs, int64_t stride) const;
   double tap_cost(size_t dim, int64_t stride, int64_t outputs, int64_t taps, int64_t spacing) const;
   double cost(const Step& step, const Extents& from) const;
+
+  const Parts& parts_;
+  int64_t lanes_;
+  int64_t inner_;
+  Codes codes_;
+  Extents code_steps_;
+  Extents input_size_{};
 };
 
 }  // namespace poolfold::cpu

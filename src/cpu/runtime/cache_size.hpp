@@ -6,6 +6,8 @@
 
 namespace poolfold::cpu {
 
+inline constexpr std::int64_t kCacheLine = 64;
+
 // What a process can count on of a shared last-level cache. Tests lower it, so that small calls
 // take the paths of large ones.
 inline std::atomic<std::int64_t> cache_bytes{16 << 20};

@@ -5,11 +5,10 @@
 #include <memory>
 
 #include "core/integer.hpp"
+#include "cpu/runtime/cache_size.hpp"
 #include "poolfold/runtime.hpp"
 
 namespace poolfold::cpu {
-
-inline constexpr int64_t kCacheLine = 64;
 
 // Uninitialised bytes that start on a cache line.
 class Buffer {

@@ -145,37 +145,6 @@ bool sweep_widen(const Sweep& sweep, const Frame& frame) {
   return false;
 }
 
-template <class T, class Code>
-void scatter(const Sweep& sweep, const Frame& frame) {
-  using Lane = typename Number<T>::Lane;
-  const hn::CappedTag<Lane, 1> d;
-  const Memory<Stored<T>> grad(frame.src.values);
-  const Code* const codes = Memory<Code>(frame.src.codes).data;
-  Lane* const sums = Memory<Lane>(frame.dst.values).data;
-  const Tap* const taps = frame.taps + sweep.first_tap;
-  const size_t last = sweep.tap_count - 1;
-  const Loop run = sweep.run;
-  for_each_place(sweep, frame, [&](int64_t from, int64_t to) POOLFOLD_INLINE {
-    Lane* window = sums + to;
-    for (const int64_t end = from + run.count * run.src; from != end; from += run.src) {
-      const size_t code = sizeof(Code) == 1 ? codes[from] : std::min<size_t>(codes[from], last);
-      window[taps[code].offset] += hn::GetLane(Number<T>::read(d, grad, from, Whole{}));
-      window += run.dst;
-    }
-  });
-}
-
-template <class T>
-bool sweep_scatter(const Sweep& sweep, const Frame& frame) {
-  (frame.options.code_bytes == 1 ? scatter<T, uint8_t> : scatter<T, uint16_t>)(sweep, frame);
-  return false;
-}
-
-Kernel select_scatter(DType dtype) {
-  return visit_float(
-      dtype, [](auto type) -> Kernel { return sweep_scatter<typename decltype(type)::type>; });
-}
-
 Kernel select_widen(DType dtype) {
   return visit_float(
       dtype, [](auto type) -> Kernel { return sweep_widen<typename decltype(type)::type>; });
@@ -216,10 +185,6 @@ namespace poolfold::cpu {
 
 Kernel sum_kernel(Isa isa, DType dtype, Ends ends, bool pairs) {
   return POOLFOLD_DISPATCH(isa, select_sum)(dtype, ends, pairs);
-}
-
-Kernel scatter_kernel(Isa isa, DType dtype) {
-  return POOLFOLD_DISPATCH(isa, select_scatter)(dtype);
 }
 
 Kernel route_kernel(Isa isa, DType dtype, Ends ends, bool pairs) {

@@ -47,6 +47,11 @@ endif()
 # would triple the build time.
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS
   "$<$<AND:$<CXX_COMPILER_ID:GNU>,$<CONFIG:Release,RelWithDebInfo>>:-O2;-fpeel-loops>")
+if(POOLFOLD_SANITIZE MATCHES address)
+  # The same checks as calls, which unrolled kernels take a third less time to compile.
+  set_property(SOURCE ${kernels} APPEND PROPERTY COMPILE_OPTIONS
+    "$<$<CXX_COMPILER_ID:Clang>:-fsanitize-address-outline-instrumentation>")
+endif()
 set_source_files_properties(api/info.cpp PROPERTIES
   COMPILE_DEFINITIONS POOLFOLD_VERSION="${poolfold_VERSION}")
 

@@ -18,47 +18,57 @@
 HWY_BEFORE_NAMESPACE();
 namespace poolfold::cpu::HWY_NAMESPACE {
 
-template <class Body>
-HWY_INLINE void walk(const Walk& level, int64_t from, int64_t to, Body body) {
-  for (int64_t left = level.moves;; --left) {
-    body(from, to);
-    if (left == 0) break;
-    from += left == 1 ? level.last_src : level.src;
-    to += left == 1 ? level.last_dst : level.dst;
-  }
-}
+// How far one level of a sweep's loops has come.
+struct Place {
+  int64_t from, to, moves_left;
 
-// Calls `body(from, to)` at each place of the sweep, and gives the courier its turns.
-template <class Body>
-HWY_INLINE void for_each_place(const Sweep& sweep, const Frame& frame, Body body) {
+  HWY_INLINE Place start(const Walk& inner) const { return {from, to, inner.moves}; }
+
+  HWY_INLINE bool advance(const Walk& level) {
+    if (moves_left == 0) return false;
+    from += moves_left == 1 ? level.last_src : level.src;
+    to += moves_left == 1 ? level.last_dst : level.dst;
+    --moves_left;
+    return true;
+  }
+};
+
+// Calls `body(from, to, more...)` at each place of the sweep, and gives the courier its turns.
+// Nested lambdas would have the compiler optimise the body once more for each.
+template <class Body, class... More>
+HWY_INLINE void for_each_place(const Sweep& sweep, const Frame& frame, Body body, More... more) {
   static_assert(kLevels == 4);
+  const auto& walks = sweep.walks;
   Courier& courier = *frame.courier;
   int64_t steps_left = courier.steps_left;
-  walk(sweep.walks[3], sweep.src, sweep.dst, [&](int64_t from3, int64_t to3) POOLFOLD_INLINE {
-    walk(sweep.walks[2], from3, to3, [&](int64_t from2, int64_t to2) POOLFOLD_INLINE {
-      walk(sweep.walks[1], from2, to2, [&](int64_t from1, int64_t to1) POOLFOLD_INLINE {
-        walk(sweep.walks[0], from1, to1, [&](int64_t from, int64_t to) POOLFOLD_INLINE {
+  Place volume{sweep.src, sweep.dst, walks[3].moves};
+  do {
+    Place plane = volume.start(walks[2]);
+    do {
+      Place row = plane.start(walks[1]);
+      do {
+        Place place = row.start(walks[0]);
+        do {
           steps_left -= sweep.steps;
           if (HWY_UNLIKELY(steps_left < 0)) steps_left = courier.catch_up(steps_left);
-          body(from, to);
-        });
-      });
-    });
-  });
+          body(place.from, place.to, more...);
+        } while (place.advance(walks[0]));
+      } while (row.advance(walks[1]));
+    } while (plane.advance(walks[2]));
+  } while (volume.advance(walks[3]));
   courier.steps_left = steps_left;
 }
 
-// Calls `body(from, to, lanes)`. Only a run shorter than one vector needs a Part.
-template <class D, class Body>
-HWY_INLINE void for_each_vector(D /*d*/, const Sweep& sweep, const Frame& frame, Body body) {
-  const auto with = [&](auto lanes) POOLFOLD_INLINE {
-    for_each_place(sweep, frame,
-                   [&](int64_t from, int64_t to) POOLFOLD_INLINE { body(from, to, lanes); });
-  };
+// Calls `body(from, to, more..., lanes)`. Only a run shorter than one vector needs a Part.
+template <class D, class Body, class... More>
+HWY_INLINE void for_each_vector(D /*d*/, const Sweep& sweep, const Frame& frame, Body body,
+                                More... more) {
   if constexpr (kLanes < D >> 1) {
-    if (sweep.run.count < kLanes<D>) return with(Part(sweep.run.count));
+    if (sweep.run.count < kLanes<D>) {
+      return for_each_place(sweep, frame, body, more..., Part(sweep.run.count));
+    }
   }
-  with(Whole{});
+  for_each_place(sweep, frame, body, more..., Whole{});
 }
 
 // Calls `body(from, to, block, lanes)` for kBlock vectors at a time. They share the work of
@@ -67,9 +77,7 @@ template <class D, class Body>
 HWY_INLINE void for_each_block(D d, const Sweep& sweep, const Frame& frame, Body body) {
   Block block = sweep.block;
   block.src[0] = block.dst[0] = 0;  // as they were, but now known to the compiler
-  for_each_vector(d, sweep, frame, [&](int64_t from, int64_t to, auto lanes) POOLFOLD_INLINE {
-    body(from, to, block, lanes);
-  });
+  for_each_vector(d, sweep, frame, body, block);
 }
 
 // Calls `write(how)`, with the lanes or with Streamed.

@@ -1,6 +1,6 @@
 // A call, planned: its output cut into tiles, and for each kind of tile a program of sweeps.
 //
-// A plan depends on shapes alone, so it is made once and reused. Running it involves no geometry.
+// A plan depends on no data, so it is made once and reused. Running it involves no geometry.
 #pragma once
 
 #include <array>

@@ -51,9 +51,13 @@ Filter pair_filter(const Axis& width, const Terms& terms, int64_t lanes) {
     add_loop(filter, {count, 1, 2}, first, live);
   };
   const int64_t pairs = width.extent / 2;
-  const int64_t late = width.extent % 2 == 0 ? 0 : pairs < lanes ? 1 : lanes;
-  add_pairs(0, late == lanes ? pairs / lanes * lanes : pairs);
-  add_pairs(width.extent - 2 * late, late);
+  if (width.extent % 2 == 0) {
+    add_pairs(0, pairs);
+  } else {
+    const int64_t late = pairs < lanes ? 1 : lanes;
+    add_pairs(0, pairs - pairs % late);
+    add_pairs(width.extent - 2 * late, late);
+  }
   return filter;
 }
 

@@ -167,6 +167,7 @@ bool sweep_argmax(const Sweep& sweep, const Frame& frame) {
   std::byte* const codes = frame.dst.codes.data;
   const Taps taps(sweep, frame);
   const bool match = kToCaller && !std::is_integral_v<To> && frame.options.match;
+  const bool search = kFromCaller && match;
   const int64_t code_bytes = frame.options.code_bytes;
   bool unresolved = false;
 
@@ -178,7 +179,7 @@ bool sweep_argmax(const Sweep& sweep, const Frame& frame) {
     Winners<D> winners;
     auto& best = winners.best;
     auto& code = winners.code;
-    if (kFromCaller && match) {
+    if (search) {
       POOLFOLD_EACH(v) best[v] = as_loaded<kStride>(d, given(v));
       if constexpr (kFromCaller) src.search(from, taps, block, lanes, winners);
       POOLFOLD_EACH(v) code[v] = in_order<kStride>(di, code[v]);

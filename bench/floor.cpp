@@ -36,7 +36,7 @@ void move_slices(const std::vector<Bytes>& inputs, Bytes output, bool streaming,
       const auto* const words = reinterpret_cast<const uint64_t*>(input.data);
       const Range read = part(input, slice);
       for (int64_t i = read.begin; i < read.end; i += kLanes)
-        seen = hn::Xor(seen, hn::Load(d, words + i));
+        seen = hn::Or(seen, hn::Load(d, words + i));
     }
     auto* const words = reinterpret_cast<uint64_t*>(output.data);
     const Range written = part(output, slice);

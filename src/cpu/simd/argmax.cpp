@@ -176,7 +176,7 @@ bool sweep_argmax(const Sweep& sweep, const Frame& frame) {
     const auto given = [&](int64_t v) POOLFOLD_INLINE {
       return Number<Value>::read(d, y, block.dst[v], lanes);
     };
-    Winners<D> winners;
+    Winners<D> winners{};  // An implicit constructor would not be compiled for the target.
     auto& best = winners.best;
     auto& code = winners.code;
     if (search) {

@@ -15,12 +15,15 @@ endif()
 include("${poolfold_SOURCE_DIR}/cmake/Highway.cmake")
 find_package(Threads REQUIRED)
 
-set(kernels cpu/simd/argmax.cpp cpu/simd/copy.cpp cpu/simd/scatter.cpp cpu/simd/selection.cpp
-  cpu/simd/sum.cpp cpu/average/global.cpp cpu/average/kernels.cpp cpu/average/pairs.cpp
-  cpu/average/stencil.cpp cpu/direct/adaptive.cpp
-  cpu/direct/accumulate.cpp cpu/direct/channels.cpp cpu/direct/slide.cpp cpu/direct/taps.cpp
-  cpu/direct/flat.cpp cpu/direct/gather.cpp cpu/direct/pairs.cpp cpu/direct/transposed_fold.cpp
-  cpu/direct/rolling.cpp cpu/direct/scatter.cpp cpu/direct/transposed_unfold.cpp
+set(kernels
+  cpu/average/global.cpp cpu/average/kernels.cpp cpu/average/pairs.cpp cpu/average/stencil.cpp
+  cpu/average/uneven.cpp
+  cpu/direct/accumulate.cpp cpu/direct/adaptive.cpp cpu/direct/channels.cpp cpu/direct/flat.cpp
+  cpu/direct/gather.cpp cpu/direct/indices.cpp cpu/direct/pairs.cpp cpu/direct/phase_fold.cpp
+  cpu/direct/rolling.cpp cpu/direct/route.cpp cpu/direct/scatter.cpp cpu/direct/slide.cpp
+  cpu/direct/taps.cpp cpu/direct/transposed_fold.cpp cpu/direct/transposed_unfold.cpp
+  cpu/direct/unpool.cpp
+  cpu/simd/argmax.cpp cpu/simd/copy.cpp cpu/simd/scatter.cpp cpu/simd/selection.cpp cpu/simd/sum.cpp
   cpu/tiles/kernels.cpp)
 
 add_library(poolfold
@@ -30,8 +33,8 @@ add_library(poolfold
   cpu/implementations.cpp cpu/match_gradient.cpp cpu/plan.cpp cpu/plan_cache.cpp
   cpu/average/average.cpp cpu/average/axis_sums.cpp cpu/average/passes.cpp
   cpu/average/tile_runner.cpp
-  cpu/direct/batches.cpp cpu/direct/indices.cpp cpu/direct/route.cpp cpu/direct/rows.cpp
-  cpu/direct/tiles.cpp cpu/direct/unpool.cpp cpu/direct/windows.cpp
+  cpu/direct/batches.cpp cpu/direct/block_tables.cpp cpu/direct/blocks.cpp cpu/direct/rows.cpp
+  cpu/direct/tiles.cpp cpu/direct/windows.cpp
   cpu/runtime/cache_size.cpp cpu/runtime/cpu_count.cpp cpu/runtime/isa.cpp cpu/runtime/parallel.cpp
   cpu/runtime/thread_count.cpp cpu/runtime/thread_pool.cpp
   cpu/scalar/accumulate.cpp cpu/scalar/average.cpp cpu/scalar/indices.cpp cpu/scalar/pool.cpp

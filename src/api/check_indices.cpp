@@ -15,6 +15,17 @@ void for_each_element(const std::byte* first, const Shape& shape, const Strides&
   }
 }
 
+// With no comparison and no branch, which a compiler turns into vectors on any processor.
+bool are_all_places(const std::byte* indices, int64_t count, int64_t pixels) {
+  std::uint64_t signs = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    std::uint64_t index = 0;
+    std::memcpy(&index, indices + i * sizeof(index), sizeof(index));
+    signs |= (index + 1) | (static_cast<std::uint64_t>(pixels) - (index + 1));
+  }
+  return signs >> 63 == 0;
+}
+
 }  // namespace
 
 void check_indices(const Checks& checks, ViewRef indices, bool is_byte_swapped, int64_t pixels) {
@@ -30,6 +41,7 @@ void check_indices(const Checks& checks, ViewRef indices, bool is_byte_swapped, 
   };
   const auto* const first = static_cast<const std::byte*>(indices.data);
   if (is_dense(indices) || is_dense(indices, kChannelsInnermost)) {
+    if (!is_byte_swapped && are_all_places(first, count, pixels)) return;
     for (int64_t i = 0; i < count; ++i) check(first + i * sizeof(int64_t));
   } else {
     for_each_element(first, indices.shape, indices.strides, 0, check);

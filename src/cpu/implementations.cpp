@@ -81,6 +81,7 @@ std::initializer_list<Implementation> implementations() {
       {"direct_indices", Kind::indices_from_argmax, direct::indices},
       {"scalar_indices", Kind::indices_from_argmax, scalar::indices},
 
+      {"direct_phase_fold", Kind::fold, direct::phase_fold},
       {"direct_transposed_fold", Kind::fold, direct::transposed_fold},
       {"simd_fold", Kind::fold, fold_by_programs},
       {"direct_accumulate", Kind::fold, direct::accumulate},
@@ -93,12 +94,14 @@ std::initializer_list<Implementation> implementations() {
       {"direct_average_global", Kind::average, average::global},
       {"direct_average_pairs", Kind::average, average::pairs},
       {"direct_average_stencil", Kind::average, average::stencil},
+      {"direct_uneven_average", Kind::average, average::uneven},
       {"simd_average", Kind::average, average::plan},
       {"scalar_average", Kind::average, scalar::average},
 
       {"direct_average_global_grad", Kind::average_grad, average::global},
       {"direct_average_pairs_grad", Kind::average_grad, average::pairs},
       {"direct_average_stencil_grad", Kind::average_grad, average::stencil},
+      {"direct_uneven_average_grad", Kind::average_grad, average::uneven},
       {"simd_average_grad", Kind::average_grad, average::plan},
       {"scalar_average_grad", Kind::average_grad, scalar::average},
 

@@ -190,9 +190,9 @@ class Averages : public testing::Test {
     expect_general_ones_ran(problems / 4);
   }
 
-  void expect_direct_ones_ran(int least) {
+  void expect_ran(const char* part_of_name, int least) {
     for (const cpu::Implementation& each : cpu::implementations()) {
-      if (!has(each.name, "direct_average")) continue;
+      if (!has(each.name, part_of_name)) continue;
       EXPECT_GT(calls_taken_[&each], least) << each.name;
     }
   }
@@ -271,11 +271,22 @@ TEST_F(Averages, OfManyTiles) { compare_drawn(24, many_tiles, {70000, 200000}, 3
 TEST_F(Averages, OfTheWindowsOfNetworks) {
   compare_drawn(400, of_networks, {1, 12000}, 100000);
   compare_drawn(24, of_networks, {60000, 150000}, 1000000);
-  expect_direct_ones_ran(8);
+  expect_ran("direct_average", 8);
 }
 TEST_F(Averages, AndMaximaOfAdaptiveWindows) { compare_adaptive(240, 700, {0, 8000}); }
 TEST_F(Averages, AndMaximaOfAdaptiveWindowsInManyTiles) {
   compare_adaptive(12, 20000, {60000, 120000});
+}
+
+TEST_F(Averages, AndMaximaOfShortAdaptiveWindowsInSequences) {
+  compare_seeded(120, [](RandomCase& random) {
+    Adaptive p = adaptive(random, 1);
+    p.channels = std::max<int64_t>(1, p.channels);
+    p.extents = {random.between(5, 20000 / (3 + p.channels))};
+    p.windows = {random.between(p.extents[0] / 6 + 1, 3 * p.extents[0])};
+    return p;
+  });
+  expect_ran("direct_uneven", 40);
 }
 
 // Chance alone misses some pairs of a type and a stride, and rows of whole cache lines.

@@ -39,10 +39,10 @@ std::string choice_for(const Descriptor& descriptor) {
 }
 
 // Empty if the implementation gives a plan.
-std::string reason_of(const std::string& name, const Descriptor& descriptor) {
+std::string reason_of(const std::string& name, const Descriptor& descriptor, int threads = 2) {
   for (const cpu::Implementation& each : cpu::implementations()) {
     if (each.name != name) continue;
-    const cpu::Outcome outcome = each.planner(descriptor, context_of(descriptor));
+    const cpu::Outcome outcome = each.planner(descriptor, context_of(descriptor, threads));
     return std::holds_alternative<cpu::Plan>(outcome) ? ""
                                                       : std::get<cpu::Declined>(outcome).reason;
   }
@@ -118,6 +118,12 @@ TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(128, 2, 2))), "direct_gather");
   EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(7, 7, 1))), "direct_unpool");
   EXPECT_EQ(choice_for(descriptor_of(kFold, square(128, 64, 1))), "direct_accumulate");
+  EXPECT_EQ(choice_for(descriptor_of(kFold, square(224, 16, 16))), "direct_phase_fold");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(96, 3, 3))), "direct_pairs");
+  EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(200, 41, 20))), "direct_unpool");
+  const Slide seven{64, 7, 1, 1, 3, 3};
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, {DType::float32, 1, 1, {seven, seven, seven}})),
+            "direct_rolling");
   const Problem frames{DType::float32, 1, 1, {{160000, 16000, 8000}}};
   EXPECT_EQ(choice_for(descriptor_of(kFold, frames)), "direct_transposed_fold");
   EXPECT_EQ(choice_for(descriptor_of(kUnfold, frames)), "direct_transposed_unfold");
@@ -127,7 +133,7 @@ TEST(Implementations, AFoldThatOutgrowsTheTileProgramsIsAccumulated) {
   if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
   const Problem tall{DType::float32, 1, 1, {{20000, 9000, 9000}, {8, 2, 2}}};
   EXPECT_EQ(choice_for(descriptor_of(kFold, tall)), "direct_accumulate");
-  const Problem deep{DType::float32, 1, 1, {{60000, 40000, 9}, {128, 8, 8}}};
+  const Problem deep{DType::float32, 1, 1, {{60000, 40000, 9}, {128, 8, 8, 2}}};
   EXPECT_EQ(reason_of("simd_fold", descriptor_of(kFold, deep)), "the kernel is too long");
   EXPECT_EQ(choice_for(descriptor_of(kFold, deep)), "direct_accumulate");
 }
@@ -136,8 +142,7 @@ TEST(Implementations, AThinLastTileKeepsAGradientInVectors) {
   const Slide slide{175, 84, 42, 1, 42, 42};
   const Descriptor descriptor =
       descriptor_of(kGradFromArgmax, {DType::float16, 1, 16, {slide, slide}, false, false, true});
-  for (const int threads : {1, 2, 7})
-    EXPECT_STREQ(choose(descriptor, context_of(descriptor, threads), nullptr).name, "simd_scatter");
+  for (const int threads : {1, 2, 7}) EXPECT_EQ(reason_of("simd_scatter", descriptor, threads), "");
 }
 
 TEST(Implementations, ADirectKernelThatMeetsANaNHandsTheCallOn) {

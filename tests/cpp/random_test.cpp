@@ -108,8 +108,17 @@ void add_long_rows(std::vector<Problem>& problems, Use use) {
   if (use == Use::columns) {
     problems.push_back({DType::float32, 1, 2, {{20, 2, 1}, {8, 8, 1 << 20}}});
     problems.push_back({DType::float32, 1, 1, {{20000, 9, 1, 1000}}});
+    // Blocks that have only some of the phases or steps of each axis.
+    problems.push_back({DType::float32, 1, 1, {{3, 2, 1}, {41000, 7, 5, 1, 3, 3}}});
+    problems.push_back({DType::float16, 1, 2, {{5, 4, 2}, {1500, 410, 150, 1, 200, 9}}});
+    problems.push_back({DType::float64, 1, 1, {{700, 3, 2, 1, 1, 1}, {45, 8, 6}}});
+    problems.push_back({DType::float32, 1, 1, {{600, 290, 280}, {3, 2, 1}, {20, 9, 9}}});
     return;
   }
+  // A deep window, whose rows are held in several tiles.
+  problems.push_back(
+      {DType::float32, 1, 1, {{11, 7, 1, 1, 3, 3}, {30, 3, 1}, {700, 3, 1, 1, 1, 1}}});
+  problems.push_back({DType::float32, 1, 2, {{5, 3, 3, 1, 1, 1}, {200, 3, 3, 1, 2, 2}}});
   for (const int64_t channels : {4, 8, 16}) {
     for (const int64_t kernel : {1, 2})
       problems.emplace_back(Problem{DType::float32, 1, channels, {{3, 3, 1}, {2000, kernel, 1}}})

@@ -61,10 +61,7 @@ def is_channels_last(x: Tensor) -> bool:
     Dynamo traces this on symbolic strides, so it can't be in the extension.
     """
     strides = x.stride()
-    if len(strides) == 3 and strides[1] <= strides[2]:
-        x = x.unsqueeze(2)  # PyTorch pools a sequence as an image of one row.
-        strides = x.stride()
-    if len(strides) < 4 or not 0 < strides[1] <= strides[-1]:
+    if len(strides) < 3 or not 0 < strides[1] <= strides[-1]:
         return False
     shape = x.shape
     reach = strides[1] * shape[1]

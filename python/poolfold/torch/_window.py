@@ -25,9 +25,11 @@ def is_list(value: Any) -> bool:
 
 def frozen(values: Any) -> tuple[Any, ...]:
     """Nested tuples, as the caller may change a list or an array before backward runs."""
-    if _CONSTANTS.issuperset(map(type, values)):
-        return tuple(values)
-    return tuple([_frozen_entry(v) if type(v) not in _CONSTANTS else v for v in values])
+    for value in values:
+        kind = type(value)
+        if not (kind in _CONSTANTS or (kind is tuple and _CONSTANTS.issuperset(map(type, value)))):
+            return tuple([_frozen_entry(v) if type(v) not in _CONSTANTS else v for v in values])
+    return tuple(values)
 
 
 def _frozen_entry(value: Any) -> Any:

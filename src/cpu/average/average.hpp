@@ -10,6 +10,9 @@ Outcome pairs(const Descriptor& descriptor, const PlanContext& context);
 Outcome stencil(const Descriptor& descriptor, const PlanContext& context);
 Outcome global(const Descriptor& descriptor, const PlanContext& context);
 
+// Short adaptive windows of a sequence.
+Outcome uneven(const Descriptor& descriptor, const PlanContext& context);
+
 // `global` fills several such planes at once.
 inline bool has_small_planes(const Geometry& geometry) {
   return geometry.inner() == 1 && geometry.pixels() <= 128;

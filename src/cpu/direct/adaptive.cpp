@@ -183,11 +183,7 @@ Outcome adaptive(const Descriptor& descriptor, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
   if (geometry.is_evenly_spaced()) return Declined{"the windows are evenly spaced"};
   if (!is_float(descriptor.dtype)) return Declined{"the type is no float"};
-  if (descriptor.codes != Codes::none && descriptor.codes != Codes::indices)
-    return Declined{"the codes are no indices"};
-  if (context.isa == Isa::portable) return Declined{"a vector has one lane"};
-  if (const auto declined = check_vector_sizes(descriptor)) return *declined;
-  if (geometry.pixels() > kInt32Max) return Declined{"a code needs over 31 bits"};
+  if (const auto declined = check_adaptive_pooling(descriptor, context)) return *declined;
 
   const Extents windows = pooled_extents(geometry);
   Extents unit = {1, 1, 1, 1, 1};

@@ -1,6 +1,7 @@
 #include "cpu/direct/batches.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace poolfold::cpu::direct {
 namespace {
@@ -15,62 +16,107 @@ int64_t distance_ahead(const Call& call) {
   return step * bytes > kMostBytes ? kLeastBytes / bytes : round_up(kLeastBytes / bytes, step);
 }
 
-// A block of vectors would walk a long row of wide pixels in strides that defeat the cache. Short
-// runs keep the order of the taps only if the window has one row.
-bool goes_in_runs(const Call& call, const Batch& batch) {
-  constexpr int64_t kWidePixelBytes = 2 << 10, kLongRowBytes = 256 << 10;
+// Each block of vectors would walk a large window of wide pixels in strides that defeat the cache.
+bool goes_in_runs(const Call& call, int64_t taps) {
+  constexpr int64_t kWidePixelBytes = 512, kLargeWindowBytes = 64 << 10;
   const int64_t pixel_bytes = call.geometry.inner() * size_of(call.dtype);
-  return batch.last_row - batch.first_row == 1 && pixel_bytes >= kWidePixelBytes &&
-         batch.columns.count * pixel_bytes >= kLongRowBytes;
+  return pixel_bytes >= kWidePixelBytes && taps * pixel_bytes >= kLargeWindowBytes;
 }
+
+// Collects windows that have the same real taps, and pools them when their batch is full.
+class Collector {
+ public:
+  Collector(const Call& call, const Pointers& tensors, Range channels, int64_t lanes,
+            const Rows& rows, PoolBatch pool)
+      : call_(call),
+        tensors_(tensors),
+        rows_(rows),
+        pool_(pool),
+        channels_(channels),
+        lanes_(lanes),
+        pitch_(call.geometry.inner()),
+        dilation_(call.geometry.axes[2].dilation),
+        ahead_(distance_ahead(call)) {
+    batch_.lanes = std::min(lanes, channels.size());
+    batch_.count = 0;
+  }
+
+  void add(int64_t window, int64_t start, Range taps) {
+    if (taps.begin != taps_.begin || taps.end != taps_.end) flush();
+    taps_ = taps;
+    const int64_t src = rows_.src + (start + taps.begin * dilation_) * pitch_;
+    const int64_t dst = rows_.dst + window * pitch_;
+    const int64_t index = call_.codes == Codes::indices ? rows_.index + start : 0;
+    const int64_t lanes = lanes_, end = channels_.end, last = end - batch_.lanes;
+    int64_t count = batch_.count;
+    for (int64_t next = channels_.begin; next < end; next += lanes) {
+      const int64_t channel = std::min(next, last);
+      batch_.vectors[count++] = {src + channel, dst + channel, index};
+      if (count < Batch::kMost) continue;
+      batch_.count = std::exchange(count, 0);
+      flush();
+    }
+    batch_.count = count;
+  }
+
+  void flush() {
+    Batch& batch = batch_;
+    if (batch.count == 0) return;
+    const int64_t code_step = call_.codes == Codes::indices ? dilation_ : 1;
+    const int64_t rows = rows_.end() - rows_.begin();
+    batch.first_row = rows_.begin();
+    batch.last_row = rows_.end();
+    batch.columns = {taps_.size(), dilation_ * pitch_,
+                     static_cast<int32_t>(taps_.begin * code_step),
+                     static_cast<int32_t>(code_step)};
+    for (; batch.count % Batch::kUnit != 0; ++batch.count)
+      batch.vectors[batch.count] = batch.vectors[batch.count - 1];
+    const bool in_runs = goes_in_runs(call_, rows * taps_.size());
+    batch.rows_in_run = in_runs ? 1 : rows;
+    batch.columns_in_run = in_runs ? even_part(taps_.size(), Batch::kRun) : taps_.size();
+    batch.ahead = in_runs ? batch.columns_in_run * batch.columns.step : ahead_;
+    pool_(call_, tensors_, batch);
+    batch.count = 0;
+  }
+
+ private:
+  const Call& call_;
+  const Pointers& tensors_;
+  const Rows& rows_;
+  PoolBatch pool_;
+  Range channels_, taps_;
+  int64_t lanes_, pitch_, dilation_, ahead_;
+  Batch batch_;
+};
 
 }  // namespace
 
 void for_each_batch(const Call& call, const Pointers& tensors, const Box& tile, int64_t lanes,
                     std::byte* scratch, PoolBatch pool) {
   const Axis width = call.geometry.axes[2];
-  const int64_t pitch = call.geometry.inner();
-  const Range windows = tile[kWidth], channels = tile[kInner];
-  const bool indices = call.codes == Codes::indices;
-  const int64_t code_step = indices ? width.dilation : 1;
-  const Range inside = whole_windows(width);
-
+  const Range windows = tile[kWidth], inside = whole_windows(width);
   Rows rows(call, tile, scratch);
-  Batch batch;
-  batch.lanes = std::min(lanes, channels.size());
-  const int64_t ahead = distance_ahead(call);
-  Range taps;
-  int64_t count = 0;
-  const auto flush = [&] {
-    if (count == 0) return;
-    batch.first_row = rows.begin();
-    batch.last_row = rows.end();
-    batch.columns = {taps.size(), width.dilation * pitch,
-                     static_cast<int32_t>(taps.begin * code_step), static_cast<int32_t>(code_step)};
-    for (; count % Batch::kUnit != 0; ++count) batch.vectors[count] = batch.vectors[count - 1];
-    batch.count = count;
-    const bool in_runs = goes_in_runs(call, batch);
-    batch.run = in_runs ? Batch::kRun : batch.columns.count;
-    batch.ahead = in_runs ? Batch::kRun * batch.columns.step : ahead;
-    pool(call, tensors, batch);
-    count = 0;
-  };
-  const int64_t last_channel = channels.end - batch.lanes;
+  // Adaptive windows alternate between two lengths.
+  Collector longest(call, tensors, tile[kInner], lanes, rows, pool);
+  Collector shorter(call, tensors, tile[kInner], lanes, rows, pool);
+  const AdaptiveWalk first(width.extent, width.windows,
+                           width.spacing == Spacing::even ? 0 : windows.begin);
   do {
+    AdaptiveWalk walk = first;
     for (int64_t window = windows.begin; window < windows.end; ++window) {
-      const Range real = inside.contains(window) ? Range{0, width.kernel} : width.real_taps(window);
-      if (real.begin != taps.begin || real.end != taps.end) flush();
-      taps = real;
-      const int64_t start = window * width.stride - width.before;
-      const int64_t src = rows.src + (start + taps.begin * width.dilation) * pitch;
-      const int64_t dst = rows.dst + window * pitch, index = indices ? rows.index + start : 0;
-      for (int64_t next = channels.begin; next < channels.end; next += lanes) {
-        const int64_t channel = std::min(next, last_channel);
-        batch.vectors[count++] = {src + channel, dst + channel, index};
-        if (count == Batch::kMost) flush();
+      if (width.spacing == Spacing::adaptive) {
+        const Range elements = walk.next();
+        (elements.size() == width.kernel ? longest : shorter)
+            .add(window, elements.begin, {0, elements.size()});
+      } else if (inside.contains(window)) {
+        longest.add(window, window * width.stride - width.before, {0, width.kernel});
+      } else {
+        shorter.add(window, width.start(window), width.real_taps(window));
       }
     }
-    if (!rows.next_is_alike()) flush();
+    if (rows.next_is_alike()) continue;
+    longest.flush();
+    shorter.flush();
   } while (rows.advance());
 }
 

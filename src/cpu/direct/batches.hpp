@@ -23,10 +23,10 @@ struct Batch {
 
   const Row *first_row, *last_row;
   Columns columns;
-  int64_t lanes;  // that hold a channel
-  int64_t run;    // columns that all vectors take before any goes on
-  int64_t ahead;  // from an element of x to one that is read later
-  int64_t count;  // The last vector is repeated up to a multiple of `kUnit`.
+  int64_t lanes;                        // that hold a channel
+  int64_t rows_in_run, columns_in_run;  // the taps that all vectors take before any goes on
+  int64_t ahead;                        // from an element of x to one that is read later
+  int64_t count;                        // The last vector is repeated up to a multiple of `kUnit`.
   Vector vectors[kMost];
 };
 

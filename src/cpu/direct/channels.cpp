@@ -97,42 +97,47 @@ void pool_batch(const Call& call, const Pointers& tensors, const Batch& batch) {
   const auto x = memory_of<Element>(tensors[0], volume(image_extents(call.geometry)));
   const direct::Columns columns = batch.columns;
   const int64_t ahead = batch.ahead;
-  // From one run of columns to the next. As bytes, since States would have to be zeroed.
+  // From one run of taps to the next. As bytes, since States would have to be zeroed.
   constexpr size_t kBytes = sizeof(typename Reducer::State);
   HWY_ALIGN std::byte carried[Batch::kMost][kBytes];
   with_lanes(typename Reducer::D(), batch.lanes, [&](auto lanes) POOLFOLD_INLINE {
-    for (int64_t column = 0; column < columns.count; column += batch.run) {
-      const int64_t run = std::min(batch.run, columns.count - column);
-      const int32_t first_code =
-          columns.first_code + static_cast<int32_t>(column) * columns.code_step;
-      for (int64_t first = 0; first < batch.count; first += kBlock) {
-        const Batch::Vector* const vectors = batch.vectors + first;
-        typename Reducer::State best[kBlock]{};
-        int64_t src[kBlock];
-        POOLFOLD_EACH(v) {
-          if (HWY_LIKELY(column == 0)) {
-            best[v] = reducer.open(vectors[v].dst, batch.first_row->code + first_code, lanes);
-          } else {
-            hwy::CopyBytes<kBytes>(carried[first + v], &best[v]);
-          }
-          src[v] = vectors[v].src;
-        }
-        for (const Row* row = batch.first_row; row != batch.last_row; ++row) {
-          auto tap = x + (row->offset + column * columns.step);
-          int32_t code = row->code + first_code;
-          for (int64_t left = run;; code += columns.code_step) {
-            POOLFOLD_EACH(v) {
-              prefetch(tap.data + ahead, src[v]);
-              reducer.take(best[v], tap, src[v], code, lanes);
+    for (const Row* rows = batch.first_row; rows != batch.last_row; rows += batch.rows_in_run) {
+      const Row* const rows_end = rows + batch.rows_in_run;
+      for (int64_t column = 0; column < columns.count; column += batch.columns_in_run) {
+        const int64_t run = std::min(batch.columns_in_run, columns.count - column);
+        const bool opens = rows == batch.first_row && column == 0;
+        const bool closes = rows_end == batch.last_row && column + run == columns.count;
+        const int32_t first_code =
+            columns.first_code + static_cast<int32_t>(column) * columns.code_step;
+        for (int64_t first = 0; first < batch.count; first += kBlock) {
+          const Batch::Vector* const vectors = batch.vectors + first;
+          typename Reducer::State best[kBlock]{};
+          int64_t src[kBlock];
+          POOLFOLD_EACH(v) {
+            if (HWY_LIKELY(opens)) {
+              best[v] = reducer.open(vectors[v].dst, rows->code + first_code, lanes);
+            } else {
+              hwy::CopyBytes<kBytes>(carried[first + v], &best[v]);
             }
-            if (--left == 0) break;
-            tap = tap + columns.step;
+            src[v] = vectors[v].src;
           }
-        }
-        if (HWY_LIKELY(column + run == columns.count)) {
-          POOLFOLD_EACH(v) reducer.close(best[v], vectors[v].dst, vectors[v].index, lanes);
-        } else {
-          POOLFOLD_EACH(v) hwy::CopyBytes<kBytes>(&best[v], carried[first + v]);
+          for (const Row* row = rows; row != rows_end; ++row) {
+            auto tap = x + (row->offset + column * columns.step);
+            int32_t code = row->code + first_code;
+            for (int64_t left = run;; code += columns.code_step) {
+              POOLFOLD_EACH(v) {
+                prefetch(tap.data + ahead, src[v]);
+                reducer.take(best[v], tap, src[v], code, lanes);
+              }
+              if (--left == 0) break;
+              tap = tap + columns.step;
+            }
+          }
+          if (HWY_LIKELY(closes)) {
+            POOLFOLD_EACH(v) reducer.close(best[v], vectors[v].dst, vectors[v].index, lanes);
+          } else {
+            POOLFOLD_EACH(v) hwy::CopyBytes<kBytes>(&best[v], carried[first + v]);
+          }
         }
       }
     }
@@ -183,13 +188,16 @@ bool beats_tile_programs(const Descriptor& descriptor, const PlanContext& contex
 }  // namespace
 
 Outcome channels(const Descriptor& given, const PlanContext& context) {
-  if (const auto declined = check_pooling(given, context)) return *declined;
-  const Descriptor descriptor = given.depth_outermost ? given : with_whole_rows_merged(given);
+  if (const auto declined = check_adaptive_pooling(given, context)) return *declined;
+  const bool is_even = given.geometry.is_evenly_spaced();
+  const Descriptor descriptor =
+      given.depth_outermost || !is_even ? given : with_whole_rows_merged(given);
   const Geometry& geometry = descriptor.geometry;
   if (const auto declined = Rows::check(geometry)) return *declined;
   if (const auto declined = check_channel_cost(descriptor, context)) return *declined;
-  if (!context.ignores_cost) {
-    if (geometry.inner() == 1) return Declined{"the channels are not innermost"};
+  if (!context.ignores_cost && geometry.inner() == 1)
+    return Declined{"the channels are not innermost"};
+  if (!context.ignores_cost && is_even) {
     if (visits_per_element(geometry) > (descriptor.codes == Codes::indices ? 12 : 4))
       return Declined{"the windows overlap too far"};
     if (!beats_tile_programs(descriptor, context)) return Declined{"a tile program costs less"};

@@ -11,6 +11,7 @@
 #include "cpu/direct/direct.hpp"
 #include "cpu/direct/lines.hpp"
 #include "cpu/direct/shift-inl.hpp"
+#include "cpu/direct/strips.hpp"
 #include "cpu/direct/winner-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -228,16 +229,60 @@ class RowRoller : Rolling<T> {
   int64_t lag_;  // from the element of y to the last element of its window in x
 };
 
+// Reduces a deep window's planes for up to four planes of windows, which share most of them. The
+// results are `pitch` apart. False on a NaN.
+template <class T>
+HWY_NOINLINE bool pool_depth(Memory<T> x, const direct::Quad& planes, int64_t count, T* to,
+                             int64_t pitch) {
+  using D = typename Number<T>::D;
+  const D d;
+  Poison<D> poison{hn::Zero(d)};
+  for (int64_t at = 0; at < count; at += kLanes<D>) {
+    Poison<D> own{hn::Zero(d)};
+    Winner<D, false> best[4]{};
+    with_lanes(d, count - at, [&](auto lanes) POOLFOLD_INLINE {
+      const auto fetch = [&](int64_t i) POOLFOLD_INLINE {
+        prefetch(x.data + at, planes.at[i] + 16 * kLanes<D>);
+        const auto value = load(d, x + at, planes.at[i], lanes);
+        own.add(value);
+        return Winner<D, false>{value};
+      };
+      pool_quad(planes.count, fetch, best);
+    });
+    poison.add(own.sum);
+    POOLFOLD_EACH(i) hn::Store(best[i].value, d, to + i * pitch + at);
+  }
+  // A roller loads past the end of a row, and must find no NaN there.
+  POOLFOLD_EACH(i) std::fill(to + i * pitch + count, to + (i + 1) * pitch, T{0});
+  return !poison.is_nan();
+}
+
+template <class T, class Roller>
+HWY_NOINLINE bool roll_plane(const Call& call, const Roller& roller, const Band* first,
+                             const Band* last, const Planes& planes, BandPrefetcher<T> prefetcher) {
+  for (const Band* band = first; band != last; ++band) {
+    if (!roller.pool(*band, planes, prefetcher)) return false;
+    prefetcher.src += 4 * call.x_pitches[kHeight];
+    prefetcher.dst += 4 * call.y_pitches[kHeight];
+  }
+  return true;
+}
+
 template <class T, class Roller>
 bool roll(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch) {
   const Geometry& geometry = call.geometry;
   const auto& [depth, height, width] = geometry.axes;
-  const Rolling<T> rolling{memory_of<T>(tensors[0], volume(image_extents(geometry))),
-                           static_cast<Stored<T>*>(tensors[1]),
-                           width,
-                           geometry.inner(),
-                           tile[kWidth],
-                           may_stream<T>(call, geometry.inner())};
+  const auto x = memory_of<T>(tensors[0], volume(image_extents(geometry)));
+  // A deep window rolls over the maxima of its planes, which scratch holds for the tile's rows.
+  const bool is_deep = direct::is_deep(depth);
+  const Range held = height.elements_under(tile[kHeight]);
+  const int64_t held_size = held.size() * call.x_pitches[kHeight];
+  const int64_t held_pitch = direct::held_plane_pitch(held_size);
+  const auto maxima =
+      memory_of<T>(scratch + direct::kMostRollingSteps * direct::kRollingStepBytes, 4 * held_pitch);
+  const Rolling<T> rolling{
+      is_deep ? maxima : x, static_cast<Stored<T>*>(tensors[1]),  width, geometry.inner(),
+      tile[kWidth],         may_stream<T>(call, geometry.inner())};
   const Roller roller(rolling, scratch);
 
   Band bands[direct::kMostRollingRows / 4 + direct::kMostRollingDilation];
@@ -256,27 +301,36 @@ bool roll(const Call& call, const Pointers& tensors, const Box& tile, std::byte*
   }
 
   constexpr int64_t kLeastDistance = 2048 / sizeof(T);
-  const int64_t src_ahead =
-      (height.span() - 1) * src_row + std::max(4 * height.dilation * src_row, kLeastDistance);
+  const int64_t src_ahead = is_deep ? height.before * src_row
+                                    : (height.span() - 1) * src_row +
+                                          std::max(4 * height.dilation * src_row, kLeastDistance);
   const int64_t dst_ahead = std::max(4 * height.dilation * dst_row, kLeastDistance);
   const int64_t left = tile[kWidth].begin * geometry.inner();
   for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
     for (int64_t d = tile[kDepth].begin; d < tile[kDepth].end; ++d) {
+      const int64_t entry = outer * call.x_pitches[kOuter], turn = (d - tile[kDepth].begin) % 4;
+      const int64_t dst = outer * call.y_pitches[kOuter] + d * call.y_pitches[kDepth];
+      if (is_deep && turn == 0) {
+        const Line line(depth, d, std::min(d + 4, tile[kDepth].end));
+        const direct::Quad quad(line, 0, [&](int64_t plane) {
+          return (line.first_element + plane) * call.x_pitches[kDepth];
+        });
+        if (!pool_depth(x + (entry + held.begin * src_row), quad, held_size, maxima.data,
+                        held_pitch))
+          return false;
+      }
       const Range taps = depth.real_taps(d);
       const int64_t pitch = depth.dilation * call.x_pitches[kDepth];
-      const Planes planes{outer * call.x_pitches[kOuter] + depth.start(d) * call.x_pitches[kDepth] +
-                              taps.begin * pitch,
-                          taps.size(), pitch,
-                          outer * call.y_pitches[kOuter] + d * call.y_pitches[kDepth]};
-      const int64_t newest = outer * call.x_pitches[kOuter] +
-                             (d - depth.before + depth.span() - 1) * call.x_pitches[kDepth];
-      int64_t row = rows.begin;
-      for (const Band* band = bands; band != last; ++band, row += 4) {
-        const BandPrefetcher<T> prefetcher{
-            rolling.x.data + (newest + (row - height.before) * src_row + src_ahead + left),
-            rolling.y + (planes.dst + row * dst_row + dst_ahead + left)};
-        if (!roller.pool(*band, planes, prefetcher)) return false;
-      }
+      const int64_t src = entry + depth.start(d) * call.x_pitches[kDepth] + taps.begin * pitch;
+      const Planes planes = is_deep ? Planes{turn * held_pitch - held.begin * src_row, 1, 0, dst}
+                                    : Planes{src, taps.size(), pitch, dst};
+      // The next plane, or with a deep window one of the next four, is new to the cache.
+      const int64_t newest =
+          entry + (depth.start(d) + depth.span() + (is_deep ? 3 : -1)) * call.x_pitches[kDepth];
+      const BandPrefetcher<T> prefetcher{
+          x.data + (newest + (rows.begin - height.before) * src_row + src_ahead + left),
+          rolling.y + (dst + rows.begin * dst_row + dst_ahead + left)};
+      if (!roll_plane(call, roller, bands, last, planes, prefetcher)) return false;
     }
   }
   return true;
@@ -316,6 +370,7 @@ HWY_AFTER_NAMESPACE();
 namespace poolfold::cpu::direct {
 
 Outcome rolling(const Descriptor& descriptor, const PlanContext& context) {
+  constexpr int64_t kMostHeld = 32 << 10;  // elements of a plane, for a deep window
   if (const auto declined = check_poisoned_pooling(descriptor, context)) return *declined;
   if (descriptor.codes != Codes::none) return Declined{"the call has codes"};
   const Geometry& geometry = descriptor.geometry;
@@ -323,7 +378,8 @@ Outcome rolling(const Descriptor& descriptor, const PlanContext& context) {
   if (height.stride > 1 || width.stride > 1 || depth.stride > 1)
     return Declined{"a stride is above 1"};
   const Kernel kernel = POOLFOLD_DIRECT_KERNEL(context.isa, descriptor);
-  if (kernel == nullptr || depth.kernel > 5 || height.dilation > kMostRollingDilation)
+  if (kernel == nullptr || (depth.kernel > 5 && !is_deep(depth)) ||
+      height.dilation > kMostRollingDilation)
     return Declined{"no kernel has this window and type"};
   if (const auto declined = check_sliding_cost(descriptor, context)) return *declined;
   const int64_t lanes = lanes_of(descriptor, context);
@@ -333,8 +389,10 @@ Outcome rolling(const Descriptor& descriptor, const PlanContext& context) {
   const int64_t band = 4 * height.dilation;
   const int64_t row_bytes = windows[kWidth] * windows[kInner] * size_of(descriptor.dtype);
   // The planes of a window should stay in the cache until the next plane of windows reads them.
-  const int64_t rows =
-      depth.kernel == 1 ? kMostRollingRows : (256 << 10) / (depth.span() * row_bytes);
+  const int64_t planes = is_deep(depth) ? depth.kernel + 11 : depth.span();
+  const int64_t rows = depth.kernel == 1
+                           ? kMostRollingRows
+                           : (is_deep(depth) ? 384 << 10 : 256 << 10) / (planes * row_bytes);
   tile[kHeight] =
       even_part(windows[kHeight], std::clamp(rows, 2 * band, kMostRollingRows - band), band);
   // A RowRoller lists its steps, of which the windows' reach takes a few.
@@ -343,9 +401,15 @@ Outcome rolling(const Descriptor& descriptor, const PlanContext& context) {
   const Extents least = {1, 4 * depth.span() - 3, band, 16 * std::max(width.span(), lanes),
                          windows[kInner]};
   tile = shrink_tile(tile, fair_share(descriptor, context, volume(windows)), least,
-                     {1, 1, band, 1, 1});
-  return plan_tiles(descriptor, context, kernel,
-                    {windows, tile, kMostRollingSteps * kRollingStepBytes, 2});
+                     {1, is_deep(depth) ? 4 : 1, band, 1, 1});
+  int64_t scratch = kMostRollingSteps * kRollingStepBytes;
+  if (is_deep(depth)) {
+    const int64_t held = (tile[kHeight] + height.span() - 1) * width.extent * geometry.inner();
+    if (held > kMostHeld || tile[kWidth] < windows[kWidth])
+      return Declined{"a deep window's rows are too long to hold"};
+    scratch += 4 * held_plane_pitch(held) * size_of(descriptor.dtype);
+  }
+  return plan_tiles(descriptor, context, kernel, {windows, tile, scratch, 2});
 }
 
 }  // namespace poolfold::cpu::direct

@@ -1,126 +1,169 @@
 // The gradient from indices: zeros, and then each window adds to the element at its index.
-#include <algorithm>
+#include "cpu/simd/targets.hpp"
 
-#include "cpu/average/kernels.hpp"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/direct/route.cpp"
+#include <hwy/foreach_target.h>
+
 #include "cpu/direct/direct.hpp"
-#include "cpu/direct/tiles.hpp"
-#include "cpu/share_tiles.hpp"
+#include "cpu/direct/runs-inl.hpp"
 
-namespace poolfold::cpu::direct {
+HWY_BEFORE_NAMESPACE();
+namespace poolfold::cpu::HWY_NAMESPACE {
 namespace {
 
-// Some channels of one plane. An index may name any of its pixels.
-template <class T>
-struct Plane {
-  const T* grad;
-  const int64_t* indices;
-  T* out;
-  int64_t channels, pitch;
+using direct::kRoutedBlocks;
+using direct::kRoutedSums;
 
-  // Calls `f(pixel, channel, gradient)` for those of the windows that name one of the pixels.
+// A tile has some pixels of some channels of one plane, or several whole planes. An index may name
+// any pixel of its plane.
+template <class T>
+class Router {
+  using Lane = typename Number<T>::Lane;
+
+ public:
+  Router(const Call& call, const Pointers& tensors, const Box& tile)
+      : planes_(tile[kOuter].size()),
+        channels_(tile[kInner].size()),
+        inner_(call.geometry.inner()),
+        windows_(call.geometry.windows()),
+        pixels_(tile[kWidth]),
+        // Without windows, the inputs may be null.
+        first_(windows_ == 0 ? 0 : tile[kOuter].begin * windows_ * inner_ + tile[kInner].begin),
+        grad_(memory_of<T>(tensors[0], volume(pooled_extents(call.geometry)))),
+        indices_(static_cast<const int64_t*>(tensors[1])),
+        out_(static_cast<Stored<T>*>(tensors[2]) + tile[kOuter].begin * call.x_pitches[kOuter] +
+             tile[kInner].begin) {}
+
+  void route_in_place(bool is_cached) const {
+    for_each_run(pixels_, [&](int64_t /*done*/, Lane* run, int64_t count)
+                              HWY_ATTR { fill_with_zeros(run, count, is_cached); });
+    add({0, windows_}, pixels_, out_ + pixels_.begin * inner_, inner_);
+  }
+
+  // A 16-bit type is summed in scratch, a band of pixels at a time. A band skips the blocks of
+  // windows that name none of its pixels.
+  void route_in_bands(std::byte* scratch) const {
+    auto* const named = reinterpret_cast<Range*>(scratch);
+    auto* const sums = reinterpret_cast<Lane*>(named + kRoutedBlocks);
+    const int64_t band = kRoutedSums / channels_;
+    const bool has_bands = pixels_.size() > band;
+    const int64_t block = has_bands ? ceil_div(windows_, kRoutedBlocks) : windows_;
+    const auto windows_of = [&](int64_t i) {
+      return Range{i * block, (i + 1) * block}.within(windows_);
+    };
+    for (int64_t i = 0; has_bands && i * block < windows_; ++i) named[i] = named_by(windows_of(i));
+    for (int64_t first = pixels_.begin; first < pixels_.end; first += band) {
+      const Range some{first, std::min(first + band, pixels_.end)};
+      fill_with_zeros(sums, planes_ * some.size() * channels_);
+      for (int64_t i = 0; i * block < windows_; ++i) {
+        if (!has_bands || (named[i].end > some.begin && named[i].begin < some.end))
+          add(windows_of(i), some, sums, channels_);
+      }
+      for_each_run(some, [&](int64_t done, Stored<T>* run, int64_t count)
+                             HWY_ATTR { write_sums<T>(sums + done, run, count, false); });
+    }
+  }
+
+ private:
+  // Calls `f(elements before it, run, count)` for the stretches of the output that hold the pixels.
   template <class F>
-  void for_each_term(Range windows, Range pixels, F f) const {
-    for (int64_t at = windows.begin * pitch; at < windows.end * pitch; at += pitch) {
-      for (int64_t c = 0; c < channels; ++c) {
-        if (pixels.contains(indices[at + c]))
-          f(indices[at + c], c, static_cast<Wide<T>>(grad[at + c]));
+  void for_each_run(Range pixels, F f) const {
+    Stored<T>* const first = out_ + pixels.begin * inner_;
+    if (channels_ == inner_) return f(0, first, planes_ * pixels.size() * inner_);
+    for (int64_t i = 0; i < pixels.size(); ++i) f(i * channels_, first + i * inner_, channels_);
+  }
+
+  // `sums` starts at the first of the pixels, which are `pitch` apart.
+  HWY_NOINLINE void add(Range windows, Range pixels, Lane* sums, int64_t pitch) const {
+    const Router self = *this;  // No store can change a copy, so it stays in registers.
+    const auto size = static_cast<uint64_t>(pixels.size());
+    for (int64_t plane = 0; plane < self.planes_; ++plane, sums += size * pitch) {
+      const auto add_term = [&](int64_t at, int64_t channel) POOLFOLD_INLINE {
+        const auto pixel = static_cast<uint64_t>(self.indices_[at] - pixels.begin);
+        if (pixel >= size) return;
+        const hn::CappedTag<Lane, 1> one;
+        sums[pixel * pitch + channel] += hn::GetLane(Number<T>::read(one, self.grad_, at, Whole{}));
+      };
+      const int64_t first = self.first_ + (plane * self.windows_ + windows.begin) * self.inner_;
+      const int64_t end = first + windows.size() * self.inner_;
+      if (self.inner_ == 1) {
+        for (int64_t at = first; at < end; ++at) add_term(at, 0);
+        continue;
+      }
+      for (int64_t at = first; at < end; at += self.inner_) {
+        for (int64_t channel = 0; channel < self.channels_; ++channel)
+          add_term(at + channel, channel);
       }
     }
   }
 
-  void clear(Range pixels) const {
-    const int64_t rows = channels == pitch ? 1 : pixels.size();
-    for (int64_t i = 0; i < rows; ++i)
-      std::fill_n(out + (pixels.begin + i) * pitch, channels * pixels.size() / rows, T{});
+  Range named_by(Range windows) const {
+    Range named{kInt64Max, 0};
+    for (int64_t window = windows.begin; window < windows.end; ++window) {
+      const int64_t* const first = indices_ + first_ + window * inner_;
+      for (const int64_t* index = first; index != first + channels_; ++index)
+        named = {std::min(named.begin, *index), std::max(named.end, *index + 1)};
+    }
+    return named;
   }
+
+  int64_t planes_, channels_, inner_, windows_;
+  Range pixels_;
+  int64_t first_;  // of the tile's windows
+  Memory<Stored<T>> grad_;
+  const int64_t* indices_;
+  Stored<T>* out_;  // at the tile's first channel in pixel 0
 };
 
-constexpr int64_t kSumsInScratch = 128 << 10, kBlocks = 256;
-
-// An average's chain of one tap, from sums to a tensor.
-using Rounder = average::Kernels::ChainKernel;
-
-// A 16-bit type is summed in scratch, a band of pixels at a time. A band skips the blocks of
-// windows that name none of its pixels.
 template <class T>
-void route_in_bands(const Plane<T>& plane, int64_t windows, int64_t pixels, Rounder round,
-                    std::byte* scratch) {
-  auto* const named = reinterpret_cast<Range*>(scratch);
-  auto* const sums = reinterpret_cast<float*>(named + kBlocks);
-  const int64_t channels = plane.channels;
-  const bool has_bands = pixels * channels > kSumsInScratch;
-  const int64_t band = has_bands ? kSumsInScratch / channels : pixels;
-  const int64_t block = has_bands ? ceil_div(windows, kBlocks) : windows;
-  const auto windows_of = [&](int64_t i) {
-    return Range{i * block, (i + 1) * block}.within(windows);
-  };
-  for (int64_t i = 0; has_bands && i * block < windows; ++i) {
-    named[i] = {pixels, 0};
-    plane.for_each_term(windows_of(i), {0, pixels}, [&](int64_t pixel, auto...) {
-      named[i] = {std::min(named[i].begin, pixel), std::max(named[i].end, pixel + 1)};
-    });
+bool route(const Call& call, const Pointers& tensors, const Box& tile,
+           [[maybe_unused]] std::byte* scratch) {
+  const Router<T> router(call, tensors, tile);
+  if constexpr (kIsHalf<T>) {
+    router.route_in_bands(scratch);
+  } else {
+    router.route_in_place(!call.streams);
   }
-  for (int64_t first = 0; first < pixels; first += band) {
-    const Range some = Range{first, first + band}.within(pixels);
-    float* const end = std::fill_n(sums, some.size() * channels, 0);
-    for (int64_t i = 0; i * block < windows; ++i) {
-      if (has_bands && (named[i].end <= some.begin || named[i].begin >= some.end)) continue;
-      plane.for_each_term(windows_of(i), some, [&](int64_t pixel, int64_t c, float term) {
-        sums[(pixel - first) * channels + c] += term;
-      });
-    }
-    average::Chain copy{{reinterpret_cast<std::byte*>(sums), reinterpret_cast<std::byte*>(end)},
-                        {reinterpret_cast<std::byte*>(plane.out + first * plane.pitch)},
-                        {}};
-    copy.run = channels == plane.pitch ? end - sums : channels;
-    if (channels < plane.pitch) copy.loops[0] = {some.size(), channels, plane.pitch};
-    round(copy);
-  }
+  return true;
 }
 
-template <class T>
-void route_tile(const Geometry& geometry, [[maybe_unused]] Rounder round, const Pointers& tensors,
-                const Box& tile, [[maybe_unused]] std::byte* scratch) {
-  const int64_t pixels = geometry.pixels(), windows = geometry.windows(), inner = geometry.inner();
-  for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
-    // Without windows, the inputs may be null.
-    const int64_t first = windows == 0 ? 0 : outer * windows * inner + tile[kInner].begin;
-    const Plane<T> plane{static_cast<const T*>(tensors[0]) + first,
-                         static_cast<const int64_t*>(tensors[1]) + first,
-                         static_cast<T*>(tensors[2]) + outer * pixels * inner + tile[kInner].begin,
-                         tile[kInner].size(), inner};
-    if constexpr (kIsHalf<T>) {
-      route_in_bands(plane, windows, pixels, round, scratch);
-    } else {
-      plane.clear({0, pixels});
-      plane.for_each_term({0, windows}, {0, pixels}, [&](int64_t pixel, int64_t c, T term) {
-        plane.out[pixel * inner + c] += term;
-      });
-    }
-  }
+direct::Kernel choose_kernel(const Descriptor& descriptor) {
+  return visit_float(descriptor.dtype, [](auto type) -> direct::Kernel {
+    return route<typename decltype(type)::type>;
+  });
 }
 
 }  // namespace
+}  // namespace poolfold::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace poolfold::cpu::direct {
 
 Outcome route(const Descriptor& descriptor, const PlanContext& context) {
+  constexpr int64_t kCachedElements = 4 << 10, kPixelsPerLook = 16, kFewestChannels = 32;
   const Geometry& geometry = descriptor.geometry;
-  const Extents planes = {geometry.outer(), 1, 1, 1, geometry.inner()};
-  const int64_t share = fair_share(descriptor, context, volume(planes));
-  const int64_t in_cache = kSumsInScratch / 2 / geometry.pixels();
-  const int64_t channels = std::min(planes[kInner], round_up(std::min(share, in_cache + 1), 32));
-  const Extents tile = {ceil_div(share, planes[kInner]), 1, 1, 1, channels};
-  const int64_t sums = std::min(kSumsInScratch, geometry.pixels() * channels);
-  const int64_t scratch_bytes =
-      size_of(descriptor.dtype) == 2 ? kBlocks * sizeof(Range) + sums * sizeof(float) : 0;
-  const auto kernel = visit_float(
-      descriptor.dtype, [](auto type) { return &route_tile<typename decltype(type)::type>; });
-  const Rounder round = average::kernels_for(context.isa, descriptor.dtype).chain[0][1][1];
-  return Plan{[=](const Pointers& tensors, const Executor& executor) {
-    share_tiles(executor, planes, tile, bytes_moved(descriptor), scratch_bytes,
-                [&](const Box& box, std::byte* scratch) {
-                  kernel(descriptor.geometry, round, tensors, box, scratch);
-                });
-  }};
+  const int64_t pixels = geometry.pixels(), windows = geometry.windows(), inner = geometry.inner();
+  const Extents extents = {geometry.outer(), 1, 1, pixels, inner};
+  Extents tile = {1, 1, 1, pixels, inner};
+  if (pixels * inner <= kCachedElements) {
+    tile[kOuter] = kCachedElements / (pixels * inner);
+  } else if (windows < pixels / (2 * kPixelsPerLook) && inner <= kRoutedSums) {
+    // Each band of pixels can afford to look at all windows.
+    const int64_t share = fair_share(descriptor, context, geometry.outer() * pixels);
+    tile[kWidth] = even_part(pixels, std::max(share, kPixelsPerLook * windows));
+  } else {
+    const int64_t share = fair_share(descriptor, context, geometry.outer() * inner);
+    const int64_t in_cache = kRoutedSums / 2 / pixels + 1;
+    tile[kInner] = std::min(inner, round_up(std::min(share, in_cache), kFewestChannels));
+  }
+  const int64_t sums = std::min(kRoutedSums, volume(tile)) + kCacheLine;
+  const int64_t scratch =
+      size_of(descriptor.dtype) == 2 ? kRoutedBlocks * sizeof(Range) + sums * sizeof(float) : 0;
+  return plan_tiles(descriptor, context, POOLFOLD_DISPATCH(context.isa, choose_kernel)(descriptor),
+                    {extents, tile, scratch, 2});
 }
 
 }  // namespace poolfold::cpu::direct
+#endif

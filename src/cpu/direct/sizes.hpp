@@ -17,11 +17,22 @@ inline constexpr int64_t kTallestRolling = 9, kMostRollingDilation = 16;
 inline constexpr int64_t kMostRollingRows = 256, kMostRollingSteps = 512;
 inline constexpr int64_t kRollingStepBytes = 192;
 
+// It reduces such a depth into scratch first. The planes there start in different sets of the
+// cache.
+inline bool is_deep(const Axis& depth) {
+  return depth.dilation == 1 && 5 <= depth.kernel && depth.kernel <= kTallestRolling;
+}
+constexpr int64_t held_plane_pitch(int64_t elements) { return round_up(elements, 64) + 16; }
+
 // `slide`: the taps on one axis, and the rows in a tile.
 inline constexpr int64_t kLongestSlide = 33, kMostSlideRows = 128;
 
-// `pairs`: the vectors in a row of a tile, and the scratch for each.
+// A `RunBuffer` writes its results out once it holds this many.
+inline constexpr int64_t kBufferedLanes = 1024;
+
+// `pairs`: the vectors in a row of a tile, the scratch for each, and that for a buffer of results.
 inline constexpr int64_t kMostPairColumns = 128, kPairColumnBytes = 512;
+inline constexpr int64_t kPairBufferBytes = kBufferedLanes * 8 + (kMostPairColumns + 2) * 64;
 
 // `accumulate`: a tile would hold few steps of a long stride, and few windows would fill few lanes.
 // Such a row is added a window at a time, to sums in the order of the pixels.
@@ -41,6 +52,9 @@ struct RowOfSums {
   bool by_windows;
   int64_t phases, phase_pitch, pitch;
 };
+
+// `route`: the sums of a band, and the blocks of windows that it may skip.
+inline constexpr int64_t kRoutedSums = 128 << 10, kRoutedBlocks = 256;
 
 // `scatter`: the channels-first planes that take turns.
 inline constexpr int64_t kPlanesInTurn = 8;

@@ -40,6 +40,27 @@ std::optional<Declined> check_pooling(const Descriptor& descriptor, const PlanCo
   return std::nullopt;
 }
 
+std::optional<Declined> check_adaptive_pooling(const Descriptor& descriptor,
+                                               const PlanContext& context) {
+  if (descriptor.geometry.is_evenly_spaced()) return check_pooling(descriptor, context);
+  if (descriptor.reduction != Reduction::max) return Declined{"the reduction is not max"};
+  if (descriptor.codes != Codes::none && descriptor.codes != Codes::indices)
+    return Declined{"the codes are no indices"};
+  if (context.isa == Isa::portable) return Declined{"a vector has one lane"};
+  if (const auto declined = check_vector_sizes(descriptor)) return declined;
+  if (descriptor.geometry.pixels() > kInt32Max) return Declined{"a code needs over 31 bits"};
+  return std::nullopt;
+}
+
+std::optional<Declined> check_decoding(const Descriptor& descriptor, const PlanContext& context) {
+  if (const auto declined = check_vectors(descriptor, context)) return declined;
+  const Geometry& geometry = descriptor.geometry;
+  if (geometry.taps() > 0xffff) return Declined{"a window has over 65,535 taps"};
+  if (std::max(geometry.pixels(), geometry.inner()) > kInt32Max / 2)
+    return Declined{"an index needs over 30 bits"};
+  return std::nullopt;
+}
+
 std::optional<Declined> check_poisoned_pooling(const Descriptor& descriptor,
                                                const PlanContext& context) {
   if (!is_float(descriptor.dtype)) return Declined{"the type is no float"};

@@ -36,9 +36,16 @@ std::optional<Declined> check_vectors(const Descriptor& descriptor, const PlanCo
 // The same for a kernel of max pooling, whose codes have 32 bits.
 std::optional<Declined> check_pooling(const Descriptor& descriptor, const PlanContext& context);
 
+// The same for adaptive windows, which need not be evenly spaced.
+std::optional<Declined> check_adaptive_pooling(const Descriptor& descriptor,
+                                               const PlanContext& context);
+
 // The same for one that fails on a NaN.
 std::optional<Declined> check_poisoned_pooling(const Descriptor& descriptor,
                                                const PlanContext& context);
+
+// Declines an argmax that `Decoder` can't turn into pixels.
+std::optional<Declined> check_decoding(const Descriptor& descriptor, const PlanContext& context);
 
 // Declines stride-1 windows that share too little for a kernel that reuses their maxima.
 std::optional<Declined> check_sliding_cost(const Descriptor& descriptor,

@@ -1,4 +1,4 @@
-// The transposition of a square of vectors.
+// Transpositions: of a square of vectors, and of each 16 bytes of a few vectors.
 #if defined(POOLFOLD_TRANSPOSE_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef POOLFOLD_TRANSPOSE_INL
 #undef POOLFOLD_TRANSPOSE_INL
@@ -22,6 +22,50 @@ HWY_INLINE void transpose([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> (&v)
     transpose<D, kRound / 2>(d, v);
   }
 }
+
+#if HWY_TARGET != HWY_SCALAR
+
+// The 16 bytes from that lane on.
+template <class D>
+HWY_INLINE auto block_at([[maybe_unused]] D d, hn::Vec<D> v, [[maybe_unused]] int64_t lane) {
+  if constexpr (sizeof(v) == 16) {
+    return v;
+  } else {
+    const hn::Half<D> half;
+    constexpr int64_t kHalf = kLanes<D> / 2;
+    return block_at(half, lane < kHalf ? hn::LowerHalf(half, v) : hn::UpperHalf(half, v),
+                    lane % kHalf);
+  }
+}
+
+// Stores lane `i` of all the vectors as one run at `runs + i * pitch`, in the order of the lanes.
+// It stops within 16 bytes after `lanes`.
+template <class D, int64_t kCount>
+HWY_INLINE void store_transposed(D d, hn::Vec<D> (&v)[kCount], hn::TFromD<D>* runs, int64_t pitch,
+                                 int64_t lanes) {
+  const hn::Full128<hn::TFromD<D>> block;
+  constexpr int64_t kSide = kLanes<decltype(block)>;
+  POOLFOLD_EACH_BELOW(round, kSide / 2) {
+    hn::Vec<D> next[kCount];
+    POOLFOLD_EACH_BELOW(i, kCount / 2) {
+      const int64_t low = i / (kSide / 2) * kSide + i % (kSide / 2);
+      next[2 * i] = hn::InterleaveLower(d, v[low], v[low + kSide / 2]);
+      next[2 * i + 1] = hn::InterleaveUpper(d, v[low], v[low + kSide / 2]);
+    }
+    POOLFOLD_EACH_BELOW(i, kCount) v[i] = next[i];
+  }
+  POOLFOLD_EACH_BELOW(lane, kLanes<D>) {
+    if (lane % kSide == 0 && lane >= lanes) break;
+    POOLFOLD_EACH_BELOW(i, kCount / kSide) {
+      hn::StoreU(block_at(d, v[i * kSide + lane % kSide], lane - lane % kSide), block,
+                 runs + i * kSide);
+    }
+    runs += pitch;
+    asm("" : "+r"(runs));  // A compiler would rather keep each address on the stack.
+  }
+}
+
+#endif
 
 }  // namespace poolfold::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -169,10 +169,8 @@ Outcome transposed_fold(const Descriptor& descriptor, const PlanContext& context
     // Few windows fill few lanes, which pays only where a tile program would have many phases.
     const int64_t shortest = width.kernel >= 2048 ? 8 : width.windows >= 16 ? 32 : 512;
     if (width.stride < shortest) return Declined{"the stride is short"};
-    if (context.isa != Isa::avx512 && context.residence == Residence::memory &&
-        width.windows >= 512 && width.stride < 512) {
+    if (context.residence == Residence::memory && width.windows >= 512 && width.stride < 512)
       return Declined{"a tile program reads long rows from memory faster"};
-    }
     if (width.windows == 1) return Declined{"a row has one window"};
     if (width.before > width.extent) return Declined{"most squares would be padding"};
   }

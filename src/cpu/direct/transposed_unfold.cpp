@@ -7,7 +7,7 @@
 #include <hwy/foreach_target.h>
 
 #include "cpu/direct/direct.hpp"
-#include "cpu/direct/tensors-inl.hpp"
+#include "cpu/direct/runs-inl.hpp"
 #include "cpu/direct/transpose-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -16,24 +16,25 @@ namespace {
 
 #if HWY_TARGET != HWY_SCALAR
 
-// One vector of taps, for `count` windows. `starts` is padded to whole vectors.
-template <class Bits>
-HWY_NOINLINE void unfold_taps(Memory<Bits> x, const int64_t* starts, int64_t count, Bits* cols,
-                              int64_t tap_pitch) {
+// One vector of taps, for `count` windows, to the columns or to a buffer of their lanes. `starts`
+// is padded to whole vectors.
+template <class Bits, class To>
+HWY_NOINLINE void unfold_taps(Memory<Bits> x, const int64_t* starts, int64_t count, int64_t ahead,
+                              To* cols, int64_t tap_pitch) {
   using D = typename Number<Bits>::D;
   const D d;
   const hn::Rebind<hwy::MakeFloat<hn::TFromD<D>>, D> df;
   for (int64_t window = 0; window < count; window += kLanes<D>) {
     hn::Vec<decltype(df)> square[kLanes<D>];
     POOLFOLD_EACH_BELOW(i, kLanes<D>) {
-      prefetch(x.data, starts[window + i] + 2 * kLanes<D>);
+      prefetch(x.data + ahead, starts[window + i]);
       square[i] = hn::BitCast(df, Number<Bits>::read(d, x, starts[window + i], Whole{}));
     }
     transpose(df, square);
     with_lanes(d, count - window, [&](auto lanes) POOLFOLD_INLINE {
       POOLFOLD_EACH_BELOW(i, kLanes<D>) {
         prefetch(cols, (i + kLanes<D>)*tap_pitch + window);
-        Number<Bits>::write(hn::BitCast(d, square[i]), d, cols + i * tap_pitch + window, lanes);
+        Number<To>::write(hn::BitCast(d, square[i]), d, cols + i * tap_pitch + window, lanes);
       }
     });
   }
@@ -61,6 +62,14 @@ bool unfold_squares(const Call& call, const Pointers& tensors, const Box& tile,
   }
   std::fill(starts + windows.size(), starts + round_up(windows.size(), kSide), starts[0]);
 
+  // With all their windows, a vector's taps are one run of the columns.
+  const bool streams = call.streams && windows.size() == geometry.windows();
+  auto* const cols = static_cast<Bits*>(tensors[1]);
+  RunBuffer<Bits> buffer(
+      reinterpret_cast<typename Number<Bits>::Lane*>(starts + round_up(windows.size(), kSide)),
+      cols, true);
+  const int64_t ahead =
+      height.kernel > 2 && width.kernel <= 2 * kSide ? 2 * call.x_pitches[kHeight] : 2 * kSide;
   const int64_t depth_dilation = depth.dilation;
   const int64_t height_dilation = height.dilation;
   Box rows = tile;
@@ -70,11 +79,17 @@ bool unfold_squares(const Call& call, const Pointers& tensors, const Box& tile,
       tap[kWidth] = std::min(first, tile[kWidth].end - kSide);
       const Index pixel = {tap[kOuter], tap[kDepth] * depth_dilation,
                            tap[kHeight] * height_dilation, tap[kWidth], 0};
-      unfold_taps<Bits>(x + offset_of(pixel, call.x_pitches), starts, windows.size(),
-                        static_cast<Bits*>(tensors[1]) + offset_of(tap, per_tap) + windows.begin,
-                        per_tap[kWidth]);
+      const auto taps = x + offset_of(pixel, call.x_pitches);
+      const int64_t dst = offset_of(tap, per_tap) + windows.begin, pitch = per_tap[kWidth];
+      if (streams) {
+        unfold_taps(taps, starts, windows.size(), ahead, buffer.open(dst), pitch);
+        buffer.close(kSide * pitch);
+      } else {
+        unfold_taps(taps, starts, windows.size(), ahead, cols + dst, pitch);
+      }
     }
   });
+  if (streams) buffer.finish();
   return true;
 }
 
@@ -120,8 +135,10 @@ Outcome transposed_unfold(const Descriptor& descriptor, const PlanContext& conte
   // Each tile holds a whole vector of taps.
   tile[kWidth] = round_up(tile[kWidth], lanes);
   while (Range{1, lanes}.contains(width.kernel % tile[kWidth])) tile[kWidth] += lanes;
+  // The windows' starts, and a buffer with room for a vector of taps of each.
+  const int64_t scratch = (windows + kBufferedLanes + (windows + 1) * lanes) * 8;
   return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
-                    {extents, tile, windows * int64_t{sizeof(int64_t)}, 2});
+                    {extents, tile, scratch, 2});
 }
 
 }  // namespace poolfold::cpu::direct

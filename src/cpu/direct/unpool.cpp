@@ -1,117 +1,175 @@
-// The gradient of large windows that don't overlap: zeros, and one element for each window.
-#include <algorithm>
-#include <cstring>
+// The gradient of few windows over many pixels: zeros, and one addition for each window.
+#include "cpu/simd/targets.hpp"
 
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/direct/unpool.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/direct/decoder-inl.hpp"
 #include "cpu/direct/direct.hpp"
-#include "cpu/direct/tiles.hpp"
+#include "cpu/direct/runs-inl.hpp"
 
-namespace poolfold::cpu::direct {
+HWY_BEFORE_NAMESPACE();
+namespace poolfold::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kTileBytes = 24 << 10;
-constexpr int64_t kFewestPixelsPerWindow = 64;
-constexpr int64_t kFewestChannels = 512;  // in a tile that has only some
+#if HWY_TARGET != HWY_SCALAR
 
-// From the start of the first window to that of the next one. The outermost reach to the edges.
-Range owned_by(const Axis& axis, Range windows) {
-  return Range{windows.begin == 0 ? 0 : axis.start(windows.begin),
-               windows.end == axis.windows ? axis.extent : axis.start(windows.end)}
-      .within(axis.extent);
-}
-
-template <class Bits>
-void fill_with_zeros(const Call& call, Box pixels, Bits* image) {
-  const Extents extents = image_extents(call.geometry);
-  int64_t run = 1;
-  for (size_t dim = kDims; dim-- > 0;) {
-    const int64_t size = pixels[dim].size();
-    run *= size;
-    pixels[dim].end = pixels[dim].begin + 1;
-    if (size < extents[dim]) break;
-  }
-  if (run == 0) return;
-  for_each_index(pixels, [&](const Index& first) {
-    std::memset(image + offset_of(first, call.x_pitches), 0, run * sizeof(Bits));
+// Calls `f(place, at)` for each window that may reach into the tile, in order. The place is counted
+// from the tile's start, and is negative for a winner elsewhere.
+template <class F>
+HWY_INLINE void for_each_term(const Call& call, const void* codes, const Box& tile, F f) {
+  const Decoder::D d;
+  Box windows = tile;
+  for (size_t dim = kDepth; dim <= kWidth; ++dim)
+    windows[dim] = call.geometry.axes[dim - 1].windows_over(tile[dim]);
+  if (volume(extents_of(windows)) == 0) return;
+  const int64_t first = offset_of(corner_of(tile), call.x_pitches), entry = call.x_pitches[kOuter];
+  const auto inner = Decoder::set(call.geometry.inner());
+  const auto last = Decoder::set(volume(extents_of(tile)) - 1);
+  Decoder(call, codes, windows).for_each([&](const Decoder::Winners& winners) POOLFOLD_INLINE {
+    const auto place =
+        winners.pixel * inner + winners.channel + Decoder::set(winners.outer * entry - first);
+    HWY_ALIGN int32_t places[kLanes<Decoder::D>];
+    hn::Store(hn::Or(place, hn::BroadcastSignBit(hn::Or(winners.pixel, last - place))), d, places);
+    const int64_t count = std::min(winners.count, kLanes<Decoder::D>);
+    for (int64_t i = 0; i < count; ++i) f(places[i], winners.at + i);
   });
 }
 
+// A tile is one stretch of the image. It is summed in scratch to be rounded or to be streamed.
+template <class T>
+bool unpool_pixels(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch) {
+  using Lane = typename Number<T>::Lane;
+  const auto grad = memory_of<T>(tensors[0], volume(pooled_extents(call.geometry)));
+  const int64_t size = volume(extents_of(tile));
+  Stored<T>* const out =
+      static_cast<Stored<T>*>(tensors[2]) + offset_of(corner_of(tile), call.x_pitches);
+  if (kIsHalf<T> && !direct::windows_overlap(call.geometry)) {
+    fill_with_zeros(out, size, !call.streams);
+    Stored<T> elsewhere{};
+    for_each_term(call, tensors[1], tile, [&](int32_t place, int64_t at) POOLFOLD_INLINE {
+      *(place < 0 ? &elsewhere : out + place) = grad.data[at];
+    });
+    return true;
+  }
+  const bool in_scratch = kIsHalf<T> || call.streams;
+  auto* const sums = reinterpret_cast<Lane*>(in_scratch ? static_cast<void*>(scratch) : out);
+  fill_with_zeros(sums, size);
+  // Several, as an addition would wait for the one before it.
+  Lane elsewhere[8] = {};
+  for_each_term(call, tensors[1], tile, [&](int32_t place, int64_t at) POOLFOLD_INLINE {
+    const hn::CappedTag<Lane, 1> one;
+    *(place < 0 ? elsewhere + (at & 7) : sums + place) +=
+        hn::GetLane(Number<T>::read(one, grad, at, Whole{}));
+  });
+  if (in_scratch) write_sums<T>(sums, out, size, call.streams);
+  return true;
+}
+
+// The window is the image, so a code is a pixel and no two terms meet. The tile's width counts all
+// pixels, and has them whole.
 template <class Bits, class Code>
-bool unpool_tile(const Call& call, const Pointers& tensors, const Box& tile,
-                 std::byte* /*scratch*/) {
+bool unpool_planes(const Call& call, const Pointers& tensors, const Box& tile,
+                   std::byte* /*scratch*/) {
   const auto* const grad = static_cast<const Bits*>(tensors[0]);
   const auto* const codes = static_cast<const Code*>(tensors[1]);
   auto* const image = static_cast<Bits*>(tensors[2]);
-  const Axes axes = call.geometry.axes;
-  Box pixels = tile;
-  for (size_t dim = kDepth; dim <= kWidth; ++dim) pixels[dim] = owned_by(axes[dim - 1], tile[dim]);
-  fill_with_zeros(call, pixels, image);
-
-  const Pitches pitches = call.x_pitches;
-  const auto taps = static_cast<uint32_t>(call.geometry.taps());
-  const auto width = static_cast<uint32_t>(axes[2].kernel);
-  const auto height = static_cast<uint32_t>(axes[1].kernel);
-  const Range channels = tile[kInner];
-  if (std::all_of(axes.begin(), axes.end(), is_one_window)) {
-    // The window is the image, and a code is a pixel.
-    const int64_t inner = call.geometry.inner();
-    for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
-      for (int64_t channel = channels.begin, at = outer * inner + channel; channel < channels.end;
-           ++channel, ++at) {
-        if (codes[at] < taps) image[(outer * taps + codes[at]) * inner + channel] = grad[at];
-      }
+  const int64_t inner = call.geometry.inner(), entry = call.x_pitches[kOuter];
+  const Range pixels = tile[kWidth];
+  fill_with_zeros(image + tile[kOuter].begin * entry + pixels.begin * inner,
+                  volume(extents_of(tile)), !call.streams);
+  const auto unpool = [&](int64_t at, int64_t first) {
+    const int64_t pixel = codes[at];
+    if (pixels.contains(pixel)) image[first + pixel * inner] = grad[at];
+  };
+  for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
+    if (inner == 1) {
+      unpool(outer, outer * entry);
+      continue;
     }
-    return true;
+    for (int64_t c = 0; c < inner; ++c) unpool(outer * inner + c, outer * entry + c);
   }
-  Box windows = tile;
-  windows[kInner] = {0, 1};
-  for_each_index(windows, [&](const Index& window) {
-    const int64_t first = offset_of(window, call.y_pitches);
-    const int64_t start[] = {axes[0].start(window[kDepth]), axes[1].start(window[kHeight]),
-                             axes[2].start(window[kWidth])};
-    for (int64_t channel = channels.begin; channel < channels.end; ++channel) {
-      const uint32_t code = codes[first + channel];
-      if (code >= taps) continue;
-      const uint32_t row = code < width ? 0 : code / width;
-      // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a kernel has at least one row
-      const uint32_t plane = row < height ? 0 : row / height;
-      const int64_t tap[] = {plane, row - plane * axes[1].kernel, code - row * axes[2].kernel};
-      int64_t at = window[kOuter] * pitches[kOuter] + channel;
-      bool real = true;
-      for (size_t i = 0; i < 3; ++i) {
-        const int64_t position = start[i] + tap[i] * axes[i].dilation;
-        real &= Range{0, axes[i].extent}.contains(position);
-        at += position * pitches[kDepth + i];
-      }
-      if (real) image[at] = grad[first + channel];
-    }
-  });
   return true;
+}
+
+direct::Kernel choose_kernel(const Descriptor& descriptor) {
+  return visit_float(descriptor.dtype, [&](auto type) -> direct::Kernel {
+    using T = typename decltype(type)::type;
+    if (!direct::is_global(descriptor.geometry)) return unpool_pixels<T>;
+    return visit_bits(size_of(descriptor.geometry.argmax_dtype()), [](auto code) -> direct::Kernel {
+      return unpool_planes<Stored<T>, typename decltype(code)::type>;
+    });
+  });
+}
+
+#endif
+
+}  // namespace
+}  // namespace poolfold::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace poolfold::cpu::direct {
+namespace {
+
+constexpr int64_t kCachedElements = 4 << 10, kMostElements = 128 << 10;
+
+// About how many cycles an element of such a tile spends on the windows that reach into it.
+double cost_of_windows(const Geometry& geometry, const Extents& tile) {
+  constexpr double kPerWindow = 3, kPerRow = 50;
+  Extents windows = tile;
+  for (size_t dim = kDepth; dim <= kWidth; ++dim) {
+    const Axis& axis = geometry.axes[dim - 1];
+    windows[dim] = std::min(axis.windows, ceil_div(tile[dim] + axis.span() - 1, axis.stride));
+  }
+  const double rows = 1.0 * windows[kOuter] * windows[kDepth] * windows[kHeight];
+  return rows * (kPerRow + kPerWindow * windows[kWidth] * windows[kInner]) / volume(tile);
+}
+
+Outcome plan_planes(const Descriptor& descriptor, const PlanContext& context) {
+  const Geometry& geometry = descriptor.geometry;
+  if (geometry.taps() > kInt32Max) return Declined{"a code needs over 31 bits"};
+  const Extents pixels = {geometry.outer(), 1, 1, geometry.pixels(), geometry.inner()};
+  // Each tile of a plane reads all its codes.
+  const int64_t share =
+      std::max(fair_share(descriptor, context, volume(pixels)), 64 * pixels[kInner]);
+  const int64_t cached = std::max(kCachedElements, pixels[kWidth] * pixels[kInner]);
+  return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
+                    {pixels, contiguous_tile(pixels, std::min(share, cached))});
 }
 
 }  // namespace
 
-Outcome unpool(const Descriptor& given, const PlanContext& context) {
-  if (const auto declined = check_vector_geometry(given)) return *declined;
-  if (given.geometry.taps() > kInt32Max) return Declined{"a code needs over 31 bits"};
-  const Descriptor descriptor = with_whole_rows_merged(given);
+Outcome unpool(const Descriptor& descriptor, const PlanContext& context) {
+  if (const auto declined = check_vectors(descriptor, context)) return *declined;
   const Geometry& geometry = descriptor.geometry;
-  for (const Axis& axis : geometry.axes) {
-    if (axis.windows > 1 && axis.span() > axis.stride) return Declined{"the windows overlap"};
+  if (is_global(geometry)) return plan_planes(descriptor, context);
+  if (const auto declined = check_decoding(descriptor, context)) return *declined;
+  const Extents pixels = image_extents(geometry);
+  if (geometry.pixels() * geometry.inner() > kInt32Max / 2 || geometry.inner() > kMostElements)
+    return Declined{"a place needs over 31 bits"};
+  // A larger tile leaves the first level of the cache, but looks at a window less often.
+  const int64_t share = fair_share(descriptor, context, volume(pixels));
+  const auto cost_of = [&](const Extents& tile) {
+    return cost_of_windows(geometry, tile) + (volume(tile) > 2 * kCachedElements ? 0.05 : 0);
+  };
+  const auto tile_of = [&](int64_t elements) {
+    return contiguous_tile(pixels, std::max(std::min(elements, share), geometry.inner()));
+  };
+  Extents tile = tile_of(kCachedElements);
+  for (int64_t elements = 2 * kCachedElements; elements <= kMostElements; elements *= 2) {
+    if (cost_of(tile_of(elements)) < cost_of(tile) - 0.02) tile = tile_of(elements);
   }
-  const int64_t pixels_per_window = ceil_div(geometry.pixels(), geometry.windows());
-  if (!context.ignores_cost && pixels_per_window < kFewestPixelsPerWindow && geometry.windows() > 1)
-    return Declined{"the windows are small"};
-  const Extents windows = pooled_extents(geometry);
-  const int64_t cached = kTileBytes / size_of(descriptor.dtype) / pixels_per_window;
-  // Whole pixels keep the zeros contiguous, unless the threads would have too few tiles.
-  const int64_t share = std::max(fair_share(descriptor, context, volume(windows)), kFewestChannels);
-  const Extents tile = contiguous_tile(windows, std::max(cached, std::min(share, windows[kInner])));
-  const Kernel kernel = visit_bits(size_of(descriptor.dtype), [&](auto bits) {
-    return visit_bits(size_of(geometry.argmax_dtype()), [](auto code) -> Kernel {
-      return unpool_tile<typename decltype(bits)::type, typename decltype(code)::type>;
-    });
-  });
-  return plan_tiles(descriptor, context, kernel, {windows, tile});
+  const bool are_large = !windows_overlap(geometry) && geometry.pixels() >= 64 * geometry.windows();
+  // A gather is at its best on channels, and `scatter` on small planes.
+  const double rival = geometry.inner() > 1 ? 0.25 : geometry.pixels() < 4096 ? 0.45 : 0.8;
+  if (!context.ignores_cost && !are_large && cost_of(tile) > rival)
+    return Declined{"there are many windows"};
+  const int64_t scratch = (volume(tile) + kCacheLine) * number_lane_bytes(descriptor.dtype);
+  return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
+                    {pixels, tile, scratch});
 }
 
 }  // namespace poolfold::cpu::direct
+#endif

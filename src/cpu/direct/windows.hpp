@@ -26,6 +26,39 @@ inline bool is_one_window(const Axis& axis) {
   return axis.windows == 1 && axis.before == 0 && axis.dilation == 1 && axis.kernel == axis.extent;
 }
 
+inline bool is_global(const Geometry& geometry) {
+  return std::all_of(geometry.axes.begin(), geometry.axes.end(), is_one_window);
+}
+
+inline bool windows_overlap(const Geometry& geometry) {
+  return std::any_of(geometry.axes.begin(), geometry.axes.end(), [](const Axis& axis) {
+    return axis.windows > 1 && axis.span() > axis.stride;
+  });
+}
+
+// The elements of one adaptive window after another, without a division for each. With `elements`
+// and `windows` exchanged, it gives the windows over one element after another.
+class AdaptiveWalk {
+ public:
+  AdaptiveWalk(int64_t elements, int64_t windows, int64_t first_window)
+      : windows_(windows),
+        step_(elements / windows),
+        step_rest_(elements % windows),
+        start_(first_window * elements / windows),
+        rest_(first_window * elements % windows) {}
+
+  Range next() {
+    const int64_t begin = start_;
+    const bool carries = (rest_ += step_rest_) >= windows_;
+    rest_ -= carries ? windows_ : 0;
+    start_ += step_ + carries;
+    return {begin, start_ + (rest_ > 0)};
+  }
+
+ private:
+  int64_t windows_, step_, step_rest_, start_, rest_;
+};
+
 // Where a window is a whole row, its rows are one longer row. The codes stay the same.
 Descriptor with_whole_rows_merged(Descriptor descriptor);
 

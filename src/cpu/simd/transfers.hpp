@@ -23,8 +23,10 @@ struct Ranges {
   const std::byte* end = nullptr;
 
   Ranges() = default;
+  Ranges(const std::byte* first, int64_t bytes, const Range* ranges, const Range* ranges_end)
+      : base(first), element_bytes(bytes), next(ranges), last(ranges_end) {}
   Ranges(const std::byte* first, int64_t bytes, const std::vector<Range>& ranges)
-      : base(first), element_bytes(bytes), next(ranges.data()), last(next + ranges.size()) {}
+      : Ranges(first, bytes, ranges.data(), ranges.data() + ranges.size()) {}
 
   // Moves on to the next range if the current one is used up. False after the last.
   bool has_bytes();
@@ -80,6 +82,9 @@ class Transfers {
   // Kernels count `accesses_left` down, and when it is negative call `catch_up` for a new count.
   int64_t accesses_left = 0;
   int64_t catch_up(int64_t accesses);
+  void count(int64_t accesses) {
+    if ((accesses_left -= accesses) < 0) accesses_left = catch_up(accesses_left);
+  }
 
   // Completes the writing, and drops what is left to prefetch.
   void finish();

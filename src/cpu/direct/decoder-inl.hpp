@@ -1,0 +1,125 @@
+// From the codes of an argmax to the winners' pixels, in vectors that run along a row of windows.
+#if defined(POOLFOLD_DECODER_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef POOLFOLD_DECODER_INL
+#undef POOLFOLD_DECODER_INL
+#else
+#define POOLFOLD_DECODER_INL
+#endif
+
+#include "cpu/direct/tensors-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace poolfold::cpu::HWY_NAMESPACE {
+
+#if HWY_TARGET != HWY_SCALAR
+
+// For a call that `direct::check_decoding` takes.
+class Decoder {
+ public:
+  using D = hn::ScalableTag<int32_t>;
+  using V = hn::Vec<D>;
+
+  struct Winners {
+    int64_t outer, at;  // of the first lane's window; `at` is its offset among the codes
+    int64_t count;      // of the windows from there to the end of the row
+    V pixel;            // a flat index, or -1 where the code names no real tap
+    V channel;
+  };
+
+  // Each row of `windows` is one stretch of the codes.
+  HWY_INLINE Decoder(const Call& call, const void* codes, const Box& windows)
+      : call_(call), codes_(const_cast<void*>(codes)), windows_(windows) {
+    const Axis& width = call.geometry.axes[2];
+    const int64_t inner = call.geometry.inner();
+    HWY_ALIGN int32_t columns[kLanes<D>], channels[kLanes<D>];
+    int64_t column = width.start(windows[kWidth].begin), channel = windows[kInner].begin;
+    for (int64_t i = 0; i < kLanes<D>; ++i) {
+      columns[i] = static_cast<int32_t>(column);
+      channels[i] = static_cast<int32_t>(channel);
+      if (++channel < inner) continue;
+      channel = 0;
+      column += width.stride;
+    }
+    first_columns_ = hn::Load(D(), columns);
+    first_channels_ = hn::Load(D(), channels);
+    column_step_ = set(kLanes<D> / inner * width.stride);
+    channel_step_ = set(kLanes<D> % inner);
+    for (size_t i = 0; i < 3; ++i) over_kernel_[i] = 1.0F / call.geometry.axes[i].kernel;
+  }
+
+  // Calls `f(winners)` for each vector, in the order of the windows.
+  template <class F>
+  HWY_INLINE void for_each(F f) const {
+    const Axes axes = call_.geometry.axes;
+    const Pitches pitches = call_.y_pitches;
+    const int64_t length = windows_[kWidth].size() * windows_[kInner].size();
+    const int64_t left = windows_[kWidth].begin * pitches[kWidth] + windows_[kInner].begin;
+    const int64_t total = volume(pooled_extents(call_.geometry));
+    const bool are_bytes = call_.geometry.argmax_dtype() == DType::uint8;
+    const V inner = set(pitches[kWidth]);
+    for (int64_t outer = windows_[kOuter].begin; outer < windows_[kOuter].end; ++outer) {
+      for (int64_t d = windows_[kDepth].begin; d < windows_[kDepth].end; ++d) {
+        for (int64_t h = windows_[kHeight].begin; h < windows_[kHeight].end; ++h) {
+          const V plane = set(d * axes[0].stride - axes[0].before);
+          const V row = set(h * axes[1].stride - axes[1].before);
+          V column = first_columns_, channel = first_channels_;
+          int64_t at = offset_of({outer, d, h, 0, left}, pitches);
+          for (int64_t count = length; count > 0; count -= kLanes<D>, at += kLanes<D>) {
+            const V code = are_bytes ? read<uint8_t>(total, at) : read<uint16_t>(total, at);
+            f(Winners{outer, at, count, pixel_of(axes, code, plane, row, column), channel});
+            channel += channel_step_;
+            const auto stays = channel < inner;
+            channel -= hn::IfThenZeroElse(stays, inner);
+            column += column_step_ + hn::IfThenZeroElse(stays, set(axes[2].stride));
+          }
+        }
+      }
+    }
+  }
+
+  static HWY_INLINE V set(int64_t value) { return hn::Set(D(), static_cast<int32_t>(value)); }
+
+ private:
+  template <class Code>
+  HWY_INLINE V read(int64_t total, int64_t at) const {
+    const auto codes = memory_of<Code>(codes_, total);
+    if (HWY_LIKELY(total - at >= kLanes<D>)) return Number<Code>::read(D(), codes, at, Whole{});
+    return Number<Code>::read(D(), codes, at, Partial(total - at));
+  }
+
+  // Takes the positions at which the windows start.
+  HWY_INLINE V pixel_of(const Axes& axes, V code, V plane, V row, V column) const {
+    const hn::RebindToFloat<D> df;
+    V positions[] = {plane, row, column};
+    V outside = hn::Zero(D());  // negative where a position is
+    POOLFOLD_EACH_BELOW(inward, 3) {
+      const size_t i = 2 - inward;
+      if (axes[i].kernel > 1) {
+        // The half keeps the product of a 16-bit code clear of a whole number.
+        const auto ratio =
+            (hn::ConvertTo(df, code) + hn::Set(df, 0.5F)) * hn::Set(df, over_kernel_[i]);
+        const V rest = hn::ConvertTo(D(), ratio);
+        positions[i] += (code - rest * set(axes[i].kernel)) * set(axes[i].dilation);
+        code = rest;
+      }
+      outside = hn::Or3(outside, positions[i], set(axes[i].extent - 1) - positions[i]);
+    }
+    const V pixel =
+        (positions[0] * set(axes[1].extent) + positions[1]) * set(axes[2].extent) + positions[2];
+    return hn::Or(pixel, hn::BroadcastSignBit(hn::Or(outside, hn::Neg(code))));
+  }
+
+  const Call& call_;
+  void* codes_;
+  Box windows_;
+  V first_columns_, first_channels_;  // of each row
+  V column_step_, channel_step_;      // from one vector to the next, before a channel wraps
+  float over_kernel_[3];
+};
+
+#endif
+
+}  // namespace poolfold::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,100 @@
+// Writes long runs of the output: zeros, or results that were collected in the first level of the
+// cache. Their whole cache lines can go past the caches, however short a row is.
+#if defined(POOLFOLD_RUNS_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef POOLFOLD_RUNS_INL
+#undef POOLFOLD_RUNS_INL
+#else
+#define POOLFOLD_RUNS_INL
+#endif
+
+#include "cpu/direct/tensors-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace poolfold::cpu::HWY_NAMESPACE {
+
+// In the cache, the C library's `rep stosb` is several times slower on AMD's processors. Past it,
+// that instruction saves reading the lines first.
+template <class Bits>
+HWY_INLINE void fill_with_zeros(Bits* run, int64_t count, bool is_cached = true) {
+  const hn::ScalableTag<Bits> d;
+  constexpr int64_t kCount = kLanes<decltype(d)>;
+  if (!is_cached || count < kCount) {
+    std::memset(run, 0, count * sizeof(Bits));
+    return;
+  }
+  hn::StoreU(hn::Zero(d), d, run);
+  const auto aligned = -reinterpret_cast<std::uintptr_t>(run) / sizeof(Bits) % kCount;
+  for (auto at = static_cast<int64_t>(aligned); at + kCount <= count; at += kCount) {
+    asm("" : "+r"(run));  // Otherwise a compiler would call the library.
+    hn::Store(hn::Zero(d), d, run + at);
+  }
+  hn::StoreU(hn::Zero(d), d, run + count - kCount);
+}
+
+// Rounds a run of sums into the output. It may read a vector past them.
+template <class T>
+HWY_INLINE void write_sums(const typename Number<T>::Lane* sums, Stored<T>* to, int64_t count,
+                           bool streams) {
+  using D = typename Number<T>::D;
+  constexpr int64_t kPerLine = kCacheLine / sizeof(T);
+  const auto write = [&](int64_t at, auto lanes) POOLFOLD_INLINE {
+    Number<T>::write_sum(hn::LoadU(D(), sums + at), D(), to + at, lanes);
+  };
+  const auto write_through_cache = [&](int64_t at, int64_t end) POOLFOLD_INLINE {
+    for (; at + kLanes<D> <= end; at += kLanes<D>) write(at, Whole{});
+    if (at < end) write(at, Partial(end - at));
+  };
+  const int64_t head = -reinterpret_cast<std::uintptr_t>(to) % kCacheLine / sizeof(T);
+  const int64_t tail = head + ((count - head) & -kPerLine);
+  // A shared line has to be fetched, and the streamed ones would wait for it.
+  if (!streams || (tail - head < count && count < 8 * kPerLine))
+    return write_through_cache(0, count);
+  write_through_cache(0, head);
+  for (int64_t at = head; at < tail; at += kLanes<D>) write(at, Streamed{});
+  write_through_cache(tail, count);
+}
+
+// The latest sums, which are one run of the output.
+template <class T>
+class RunBuffer {
+  using Lane = typename Number<T>::Lane;
+
+ public:
+  // `scratch` holds `direct::kBufferedLanes`, and what the caller writes in one go.
+  RunBuffer(Lane* scratch, Stored<T>* output, bool streams)
+      : sums_(scratch), output_(output), streams_(streams) {}
+
+  // Where the sums go that belong at this offset of the output.
+  HWY_INLINE Lane* open(int64_t offset) {
+    if (offset != first_ + count_) {
+      write_out(count_);
+      first_ = offset;
+    } else if (count_ >= direct::kBufferedLanes) {
+      const auto end = reinterpret_cast<std::uintptr_t>(output_ + offset);
+      write_out(count_ - end % kCacheLine / sizeof(T));
+    }
+    return sums_ + count_;
+  }
+
+  HWY_INLINE void close(int64_t count) { count_ += count; }
+
+  void finish() { write_out(count_); }
+
+ private:
+  HWY_NOINLINE void write_out(int64_t count) {
+    write_sums<T>(sums_, output_ + first_, count, streams_);
+    first_ += count;
+    count_ -= count;
+    std::copy_n(sums_ + count, count_, sums_);
+  }
+
+  Lane* sums_;
+  Stored<T>* output_;
+  bool streams_;
+  int64_t first_ = 0, count_ = 0;
+};
+
+}  // namespace poolfold::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

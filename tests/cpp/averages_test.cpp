@@ -77,7 +77,7 @@ Problem global(RandomCase& random) {
   const int64_t side = random.one_of({7, 7, 8, 14, 56, random.between(1, 70)});
   const Shape shapes[] = {{side, side},
                           {side, random.between(1, 70)},
-                          {random.between(1, 10), side, side},
+                          {random.between(1, 10), random.one_of({1, side}), random.one_of({1, 4, side})},
                           {random.between(1, 9000)}};
   std::vector<Slide> slides;
   for (const int64_t n : shapes[random.between(0, 3)])

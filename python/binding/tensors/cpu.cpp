@@ -50,14 +50,14 @@ void use_torch_threads(Any parallel_for, Any get_num_threads) {
       pointer_from<decltype(threads.torch_get_num_threads)>(get_num_threads);
 }
 
-// malloc maps a large output afresh for each call, and faulting it in by small pages would take
+// malloc often maps a large output afresh for each call, and faulting it in by small pages would take
 // several times as long as the kernel.
 void ask_for_huge_pages([[maybe_unused]] const View& output) {
 #ifdef MADV_HUGEPAGE
-  constexpr int64_t kAlwaysMapped = 32 << 20;
+  constexpr int64_t kLarge = 4 << 20;  // as in NumPy
   constexpr int64_t kHugePage = 2 << 20;
   const int64_t bytes = element_count(output.shape) * size_of(output.dtype);
-  if (bytes < kAlwaysMapped) return;
+  if (bytes < kLarge) return;
   const int64_t skipped = -reinterpret_cast<std::uintptr_t>(output.data) % kHugePage;
   madvise(static_cast<char*>(output.data) + skipped, (bytes - skipped) / kHugePage * kHugePage,
           MADV_HUGEPAGE);

@@ -16,14 +16,15 @@ namespace {
 #if HWY_TARGET != HWY_SCALAR
 
 // Each plane's column sums take one vector. Transposed, they are the terms of a vector of planes.
-template <class T>
+template <class T, bool kHasDepth>
 bool average_planes(const Call& call, const Pointers& tensors, const Box& tile,
                     std::byte* /*scratch*/) {
   using D = typename Number<T>::D;
   constexpr int64_t kN = kLanes<D>;
   const D d;
   const Axes& axes = call.geometry.axes;
-  const int64_t height = axes[1].extent, width = axes[2].extent, pixels = height * width;
+  const int64_t depth = axes[0].extent, height = axes[1].extent, width = axes[2].extent;
+  const int64_t pixels = call.geometry.pixels();
   const int64_t elements = call.geometry.outer() * pixels;
   const auto x = memory_of<T>(tensors[0], elements);
   const auto divisor = hn::Set(d, divisor_of<Wide<T>>(call.divisor, axes, {}));
@@ -35,7 +36,10 @@ bool average_planes(const Call& call, const Pointers& tensors, const Box& tile,
       for (int64_t h = 0; h < height; ++h) {
         auto row = x + (first * pixels + h * width);
         POOLFOLD_EACH_BELOW(i, kN) {
-          sums[i] += Number<T>::read(d, row, 0, lanes);
+          auto column = Number<T>::read(d, row, 0, lanes);
+          for (int64_t z = 1; kHasDepth && z < depth; ++z)
+            column += Number<T>::read(d, row, z * height * width, lanes);
+          sums[i] += column;
           if (std::is_same_v<decltype(lanes), Whole> || i + 1 < planes) row = row + pixels;
         }
       }
@@ -127,7 +131,8 @@ bool fill_planes(const Call& call, const Pointers& tensors, const Box& tile,
 direct::Kernel choose_kernel(const Descriptor& descriptor) {
   return visit_float(descriptor.dtype, [&](auto type) -> direct::Kernel {
     using T = typename decltype(type)::type;
-    if (!descriptor.writes_image()) return average_planes<T>;
+    if (!descriptor.writes_image())
+      return descriptor.geometry.axes[0].extent > 1 ? average_planes<T, true> : average_planes<T, false>;
     return average::has_small_planes(descriptor.geometry) ? fill_small_planes<T> : fill_planes<T>;
   });
 }
@@ -141,20 +146,25 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace poolfold::cpu::average {
 
-Outcome global(const Descriptor& descriptor, const PlanContext& context) {
+Outcome global(const Descriptor& given, const PlanContext& context) {
   if (context.isa == Isa::portable) return Declined{"a vector has one lane"};
-  if (const auto declined = check_vector_sizes(descriptor)) return *declined;
-  const Geometry& geometry = descriptor.geometry;
-  for (const Axis& axis : geometry.axes) {
+  if (const auto declined = check_vector_sizes(given)) return *declined;
+  for (const Axis& axis : given.geometry.axes) {
     if (axis.windows > 1 || axis.kernel != axis.extent || axis.dilation > 1 || axis.before > 0)
       return Declined{"a window is not the whole plane"};
+  }
+  // An axis of one element adds nothing to the order of a sum, and would leave lanes idle.
+  Descriptor descriptor = given;
+  Geometry& geometry = descriptor.geometry;
+  for (const size_t i : {0, 1, 0}) {
+    if (geometry.axes[i + 1].extent == 1) std::swap(geometry.axes[i], geometry.axes[i + 1]);
   }
   const auto& [depth, height, width] = geometry.axes;
   const int64_t lanes = direct::lanes_of(descriptor, context);
   const bool adjoint = descriptor.writes_image();
-  if (!adjoint && (geometry.inner() * depth.extent > 1 || height.extent > kRadix ||
-                   width.extent > std::min(lanes, kRadix))) {
-    return Declined{"a plane is more than eight short rows"};
+  if (!adjoint && (geometry.inner() > 1 || std::max(depth.extent, height.extent) > kRadix ||
+                   width.extent > std::min(lanes, kRadix) || geometry.pixels() > 256)) {
+    return Declined{"a plane is not a few short rows"};
   }
   const bool by_vectors = !adjoint || has_small_planes(geometry);  // of planes
   const Extents extents = {geometry.outer(), 1, 1, by_vectors ? 1 : geometry.pixels(),

@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(poolfold VERSION 0.1.0 LANGUAGES CXX)
+project(poolfold VERSION 0.2.0 LANGUAGES CXX)
 
 option(POOLFOLD_TESTS "Build the C++ tests" OFF)
 option(POOLFOLD_ASCEND_MODEL "Build the Ascend kernels on their CPU model" OFF)

@@ -2,8 +2,9 @@ find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module
              ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 
-# STABLE_ABI takes effect only in a wheel that asks for it, with wheel.py-api.
-nanobind_add_module(_core STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
+# STABLE_ABI takes effect only in a wheel that asks for it, with wheel.py-api, and FREE_THREADED only
+# on such a Python.
+nanobind_add_module(_core STABLE_ABI FREE_THREADED NOMINSIZE NB_SUPPRESS_WARNINGS
   binding/module.cpp binding/functions.cpp binding/tiles.cpp
   binding/conversion/arguments.cpp binding/conversion/call.cpp binding/conversion/dlpack.cpp
   binding/conversion/numpy.cpp binding/conversion/request.cpp

@@ -1,4 +1,5 @@
-add_executable(poolfold_fuzzer aclnn.cpp entry.cpp general_functions.cpp named_operators.cpp)
+add_executable(poolfold_fuzzer aclnn.cpp entry.cpp general_functions.cpp named_operators.cpp
+  tiles.cpp)
 poolfold_target(poolfold_fuzzer)
 target_include_directories(poolfold_fuzzer PRIVATE ../ascend/glue)
 target_link_libraries(poolfold_fuzzer PRIVATE

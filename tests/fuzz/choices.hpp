@@ -70,6 +70,8 @@ inline bool is_small(const Shape& shape) {
 
 // Each may throw poolfold::Error, and nothing else.
 void general_functions(Choices& choose);
+void adaptive_functions(Choices& choose);
+void tiles(Choices& choose);
 void max_pool_3d(Choices& choose);
 void max_pool_v3_grad(Choices& choose);
 void col2im_v2(Choices& choose);

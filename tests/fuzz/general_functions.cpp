@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "choices.hpp"
+#include "cpu/implementations.hpp"
 #include "cpu/runtime/cache_size.hpp"
 #include "cpu/runtime/isa.hpp"
 #include "support/calls.hpp"
@@ -13,6 +14,18 @@ namespace fuzz {
 namespace {
 
 using namespace reference;
+
+// Small calls would reach few of the direct kernels unless those are forced.
+void choose_machine(Choices& choose) {
+  namespace cpu = poolfold::cpu;
+  const std::vector<cpu::Isa> isas = cpu::available_isas();
+  cpu::set_active_isa(isas[choose.between(0, isas.size() - 1)]);
+  cpu::cache_bytes = choose.flip() ? 0 : 16 << 20;
+  const cpu::Implementation* const forced =
+      cpu::implementations().begin() + choose.between(0, cpu::implementations().size() - 1);
+  const bool is_direct = std::string(forced->name).rfind("direct", 0) == 0;
+  cpu::forced_implementation = is_direct && choose.flip() ? forced : nullptr;
+}
 
 Problem problem_from(Choices& choose) {
   Problem p{choose.dtype(DType::float64), choose.number(1), choose.number(1), {}};
@@ -61,6 +74,16 @@ void compare_gradients(const Problem& p, const Shape& pooled) {
   poolfold::max_pool_grad(x.view(), y.view(), grad.view(), p.window(), one.view());
   poolfold::max_pool_grad_from_argmax(grad.view(), argmax.view(), image, p.window(), other.view());
   require_no(one.difference_from(other.values()));
+}
+
+void compare_minima(const Problem& p, RandomCase& random) {
+  const Guarded x(p.dtype, p.image_shape(), random.values(p.dtype, p.image_shape()));
+  const Guarded y(p.dtype, p.pooled_shape()), indices(DType::int64, p.pooled_shape());
+  const Pooled expected = min_pool(p, x.values());
+  poolfold::min_pool(x.view(), p.window(), y.view());
+  require_no(y.difference_from(expected.y));
+  poolfold::min_pool_with_indices(x.view(), p.window(), y.view(), indices.view());
+  require_no(indices.difference_from(expected.indices));
 }
 
 // Over its real taps, an image of ones averages to 1, or to 0 in a window that has none. The
@@ -115,12 +138,40 @@ void compare_round_trip(const Problem& p) {
 
 }  // namespace
 
-void general_functions(Choices& choose) {
-  namespace cpu = poolfold::cpu;
-  const std::vector<cpu::Isa> isas = cpu::available_isas();
-  cpu::set_active_isa(isas[choose.between(0, isas.size() - 1)]);
-  cpu::cache_bytes = choose.flip() ? 0 : 16 << 20;
+void adaptive_functions(Choices& choose) {
+  choose_machine(choose);
+  const size_t rank = choose.between(1, 3);
+  Adaptive p{choose.dtype(DType::float64), choose.number(1),     choose.number(1),
+             choose.list(rank, 1),         choose.list(rank, 1), choose.flip()};
+  poolfold::OutputSize size = p.output_size();
+  if (!p.windows.empty() && !p.extents.empty() && choose.rarely()) {
+    Ints kept = p.windows;
+    kept[0] = poolfold::kKeepExtent;
+    size.extents = kept;
+    p.windows[0] = p.extents[0];
+  }
+  const Shape image = p.image_shape(), pooled = poolfold::adaptive_max_pool_shape(image, size);
+  require(poolfold::adaptive_avg_pool_grad_shape(pooled, image, p.channels_last) == image,
+          "the shape of an adaptive gradient");
+  if (!is_small(image) || !is_small(pooled) || !is_small(p.extents) || !is_small(p.windows) ||
+      count(pooled) == 0)
+    return;
 
+  // Any index is either routed or refused.
+  Values indices(count(pooled));
+  for (double& index : indices) index = choose.between(-1, count(p.extents) - 1);
+  if (choose.rarely()) indices.back() = choose.number(0) / 2;
+  const Values ones(indices.size(), 1);
+  const Guarded dx(p.dtype, image);
+  poolfold::adaptive_max_pool_grad(Guarded(p.dtype, pooled, ones).view(),
+                                   Guarded(DType::int64, pooled, indices).view(), image, dx.view(),
+                                   p.channels_last);
+  require(indices.back() >= -1 && indices.back() < count(p.extents), "a bad index was taken");
+  require_no(dx.difference_from(adaptive_max_pool_grad(p, ones, indices)));
+}
+
+void general_functions(Choices& choose) {
+  choose_machine(choose);
   const Problem p = problem_from(choose);
   require_no(fault_in_geometry(p, Use::pooling));
   const Shape pooled = poolfold::max_pool_shape(p.image_shape(), p.window());
@@ -130,8 +181,10 @@ void general_functions(Choices& choose) {
   RandomCase random(choose.between(0, 255));
   if (suits_the_reference(p)) {
     for (const Call& call : every_call(p)) require_no(call.difference());
-    for (const Call& call : average_calls(p, random.divisor(), random))
-      require_no(call.difference());
+    compare_minima(p, random);
+    Divisor divisor = random.divisor();
+    if (choose.rarely()) divisor.divisor_override = choose.number(-4);
+    for (const Call& call : average_calls(p, divisor, random)) require_no(call.difference());
   }
   choose.flip() ? compare_adaptive(p, random) : compare_round_trip(p);
 }

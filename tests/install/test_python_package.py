@@ -25,10 +25,9 @@ def assert_runs_the_main_job(shell, folder):
     assert shell("env/bin/poolfold demo", folder).count("exact") == 3
 
 
-def test_wheel(shell, cached_sources, exports, pip, tmp_path):
-    sources = cached_sources(tmp_path / "sources")
-    shell("../env/bin/pip wheel --no-deps --wheel-dir .. -C build-dir=build .", sources)
-    pip("install poolfold-*.whl")
+def test_wheel(shell, sources, exports, pip, tmp_path):
+    shell("scripts/wheel", sources, CCACHE_BASEDIR=sources)
+    pip("install sources/dist/poolfold-*-manylinux_*.whl")
     assert_runs_the_main_job(shell, tmp_path)
     installed = {line.split("==")[0] for line in pip("list --format=freeze").split()}
     assert installed - {"pip", "setuptools"} == {"numpy", "poolfold"}

@@ -3,6 +3,7 @@
 import importlib.metadata
 import os
 import sys
+import sysconfig
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -74,6 +75,33 @@ def test_many_callers_at_once(large_calls):
 
     with ThreadPoolExecutor(8) as callers:
         list(callers.map(job, range(32)))
+
+
+def test_a_free_threaded_python_stays_without_its_gil():
+    has_gil = run_script("""
+        import sys, poolfold
+        print(sys.version_info < (3, 13) or sys._is_gil_enabled())
+    """)
+    assert has_gil == str(not sysconfig.get_config_var("Py_GIL_DISABLED"))
+
+
+def test_first_calls_of_each_kind_may_race():
+    run_script("""
+        import threading, ml_dtypes, numpy as np, poolfold
+        from concurrent.futures import ThreadPoolExecutor
+
+        start = threading.Barrier(8)
+
+        def job(index):
+            x = np.arange(8).astype(ml_dtypes.bfloat16).reshape(1, 1, 8)
+            x = x.view(np.recarray) if index % 2 else x
+            start.wait()
+            results = [poolfold.max_pool(x, [2]) for _ in range(200)]
+            assert all(y.dtype == x.dtype and y.tolist() == [[[1, 3, 5, 7]]] for y in results)
+
+        with ThreadPoolExecutor(8) as callers:
+            list(callers.map(job, range(8)))
+    """)
 
 
 def test_the_gil_is_released():

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/operands.hpp"
+#include "lazy_object.hpp"
 
 namespace poolfold::python {
 namespace {
@@ -21,10 +22,8 @@ void assign(const NumpyArray& to, const NumpyArray& from) {
 }  // namespace
 
 nb::handle other_kinds() {
-  // The GIL guards this. A static initialiser's own lock could deadlock with it during the import.
-  static PyObject* module = nullptr;
-  if (module == nullptr) module = nb::module_::import_("poolfold._arrays").release().ptr();
-  return module;
+  static LazyObject module;
+  return module.get_or_find([] { return nb::module_::import_("poolfold._arrays"); });
 }
 
 void refuse_dtype(const Checks& checks, const std::string& argument, const std::string& given) {

@@ -9,6 +9,7 @@
 #include "conversion/arguments.hpp"
 #include "core/strided.hpp"
 #include "cpu/runtime/cache_size.hpp"
+#include "lazy_object.hpp"
 
 namespace poolfold::python {
 namespace {
@@ -23,7 +24,7 @@ constexpr size_t kDTypeCount = static_cast<size_t>(DType::boolean) + 1;
 // Never released: these must outlive every call, and the interpreter is gone before static objects.
 struct {
   nb::handle ndarray, empty, dtype_attribute, view_method;
-  nb::handle bfloat16;  // that of ml_dtypes, once an array of it has come
+  LazyObject bfloat16;  // that of ml_dtypes, once an array of it has come
   std::array<nb::handle, kDTypeCount> dtypes;
 } numpy;
 
@@ -105,8 +106,8 @@ bool is_plain_ndarray(nb::handle value) { return value.type().is(numpy.ndarray);
 
 std::optional<NumpyArray> describe(nb::handle ndarray) {
   // The buffer protocol has no format for it.
-  const bool bfloat16 =
-      numpy.bfloat16.is_valid() && nb::getattr(ndarray, numpy.dtype_attribute).is(numpy.bfloat16);
+  const nb::handle known = numpy.bfloat16.get();
+  const bool bfloat16 = known.is_valid() && nb::getattr(ndarray, numpy.dtype_attribute).is(known);
   const Buffer buffer(ndarray, bfloat16 ? PyBUF_STRIDES : PyBUF_RECORDS_RO);
   if (!buffer) return std::nullopt;
   const char* format = bfloat16 ? "" : buffer->format;
@@ -139,14 +140,16 @@ std::optional<NumpyArray> describe(nb::handle ndarray) {
 }
 
 void remember_bfloat16(nb::handle ndarray) {
-  if (numpy.bfloat16.is_valid()) return;
+  if (numpy.bfloat16.get().is_valid()) return;
   nb::object dtype = nb::getattr(ndarray, numpy.dtype_attribute);
   // A scalar has the shared instance, in native byte order.
-  if (dtype.is(dtype.attr("type")(0).attr("dtype"))) numpy.bfloat16 = dtype.release();
+  if (dtype.is(dtype.attr("type")(0).attr("dtype")))
+    numpy.bfloat16.get_or_find([&] { return dtype; });
 }
 
 nb::object viewed_as_bfloat16(nb::handle ndarray) {
-  return numpy.bfloat16.is_valid() ? ndarray.attr(numpy.view_method)(numpy.bfloat16) : nb::object();
+  const nb::handle known = numpy.bfloat16.get();
+  return known.is_valid() ? ndarray.attr(numpy.view_method)(known) : nb::object();
 }
 
 NumpyArray allocate(const Checks& checks, const char* what, DType dtype, const Shape& shape,

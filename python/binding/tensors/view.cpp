@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "lazy_object.hpp"
+
 namespace poolfold::python {
 namespace {
 
@@ -11,16 +13,21 @@ const auto& names() {
     nb::handle dtype = PyUnicode_InternFromString("dtype");
     nb::handle shape = PyUnicode_InternFromString("shape");
     nb::handle data_ptr = PyUnicode_InternFromString("data_ptr");
-    // `data_ptr` would make a copy-on-write tensor copy. Older releases have no other.
-    nb::handle input_ptr = PyUnicode_InternFromString(
-        nb::hasattr(nb::module_::import_("torch").attr("Tensor"), "const_data_ptr")
-            ? "const_data_ptr"
-            : "data_ptr");
     nb::handle is_contiguous = PyUnicode_InternFromString("is_contiguous");
     nb::handle is_neg = PyUnicode_InternFromString("is_neg");
     nb::handle stride = PyUnicode_InternFromString("stride");
   } interned;
   return interned;
+}
+
+// `data_ptr` would make a copy-on-write tensor copy. Older releases have no other.
+nb::handle input_ptr_name() {
+  static LazyObject name;
+  return name.get_or_find([] {
+    const bool has_const =
+        nb::hasattr(nb::module_::import_("torch").attr("Tensor"), "const_data_ptr");
+    return nb::steal(PyUnicode_InternFromString(has_const ? "const_data_ptr" : "data_ptr"));
+  });
 }
 
 Shape integers_in(const nb::tuple& values) {
@@ -32,10 +39,9 @@ Shape integers_in(const nb::tuple& values) {
 }  // namespace
 
 nb::handle torch_dtype(DType dtype) {
-  static std::array<nb::handle, static_cast<size_t>(DType::boolean) + 1> known;
-  nb::handle& type = known[static_cast<size_t>(dtype)];
-  if (!type) type = nb::getattr(nb::module_::import_("torch"), name_of(dtype)).release();
-  return type;
+  static std::array<LazyObject, static_cast<size_t>(DType::boolean) + 1> known;
+  return known[static_cast<size_t>(dtype)].get_or_find(
+      [&] { return nb::getattr(nb::module_::import_("torch"), name_of(dtype)); });
 }
 
 DType dtype_from(const Checks& checks, const char* name, Any type) {
@@ -62,7 +68,7 @@ nb::object resolved(Any tensor) {
 View view_of(const Operator& op, size_t index, Any tensor) {
   const Signature signature = op.signature();
   View view = outline_of(op.checks, signature.names.at(index), tensor);
-  view.data = index < signature.inputs ? pointer_from<void*>(tensor.attr(names().input_ptr)())
+  view.data = index < signature.inputs ? pointer_from<void*>(tensor.attr(input_ptr_name())())
                                        : address_of(tensor);
   // A view without strides takes the short way through the library's checks.
   if (!tensor.attr(names().is_contiguous)().is(Py_True)) {

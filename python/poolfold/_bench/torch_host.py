@@ -1,5 +1,6 @@
 """Inside PyTorch: poolfold.torch beside PyTorch's own operators, alone and in whole models."""
 
+import contextlib
 import copy
 from collections.abc import Callable
 from functools import partial
@@ -34,8 +35,19 @@ MODELS: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
     "PoolFormer-S12": (torch_networks.poolformer_s12, (1, 3, 224, 224)),
     "Inception v3": (torch_networks.inception_v3, (1, 3, 299, 299)),
 }
-# These are accelerated with exact=False. They are too deep to compile in a benchmark's time.
-_AVERAGING = ("PoolFormer-S12", "Inception v3")
+with contextlib.suppress(ImportError):
+    from torchvision import models
+
+    MODELS |= {
+        "torchvision GoogLeNet": (
+            partial(models.googlenet, aux_logits=False, dropout=0, init_weights=False),
+            (8, 3, 224, 224),
+        ),
+        "torchvision SqueezeNet 1.1": (partial(models.squeezenet1_1, dropout=0), (8, 3, 224, 224)),
+    }
+_AVERAGING = ("PoolFormer-S12", "Inception v3")  # These are accelerated with exact=False.
+# The others are too deep to compile in a benchmark's time.
+_COMPILED = ("ResNet-18", "ResNet stem", "3-D U-Net encoder", "YOLO SPPF block", "patch mixer")
 _MODEL_ROUNDS = 21
 
 
@@ -166,7 +178,7 @@ def _compiled_row(name: str, training: bool) -> Row:
 
 
 def compiled_models() -> Table:
-    names = [name for name in MODELS if name not in _AVERAGING]
+    names = [name for name in MODELS if name in _COMPILED]
     settings = [(name, training) for name in names for training in (False, True)]
     rows = []
     for index, setting in enumerate(settings):

@@ -89,9 +89,9 @@ bool pool_pairs(const Call& call, const Pointers& tensors, const Box& tile, std:
 
   Poison<D> poison{hn::Zero(d)};
   scratch += direct::kMostPairColumns * direct::kPairColumnBytes;
-  // As in a tile program, results stay cached if they are a small part of the traffic. Three taps
-  // keep the core too busy to gain.
-  const bool streams = kKernel == 2 && call.streams && coding != Codes::match &&
+  // As in a tile program, results stay cached if they are a small part of the traffic. Three taps,
+  // or 16 bits, keep the core too busy to gain.
+  const bool streams = kKernel == 2 && !kIsHalf<T> && call.streams && coding != Codes::match &&
                        5 * call.y_pitches[kOuter] >= call.x_pitches[kOuter];
   RunBuffer<T> buffer(reinterpret_cast<hn::TFromD<D>*>(scratch), y.data, true);
   direct::Rows rows(call, tile, scratch + direct::kPairBufferBytes);
@@ -186,10 +186,15 @@ namespace {
 bool beats_tile_programs(const Descriptor& descriptor, const PlanContext& context) {
   const Axis& width = descriptor.geometry.axes[2];
   const bool overlaps_values = descriptor.codes == Codes::none && width.kernel == 3;
-  if (overlaps_values && size_of(descriptor.dtype) == 2) return false;
+  const bool has_rows = descriptor.geometry.taps() > width.kernel;
+  if (descriptor.codes == Codes::none && size_of(descriptor.dtype) == 2 &&
+      (overlaps_values || has_rows))
+    return false;
   if (width.stride == 3) return width.windows >= (size_of(descriptor.dtype) == 2 ? 24 : 14);
   int64_t fewest = overlaps_values ? 48 : width.kernel == 3 ? 24 : 12;
-  if (context.isa != Isa::avx512) fewest *= 3;
+  const bool waits_for_rows =
+      has_rows && width.kernel == 3 && context.residence == Residence::memory;
+  if (context.isa != Isa::avx512) fewest = waits_for_rows ? 48 : 3 * fewest;
   if (descriptor.codes == Codes::indices) fewest /= 3;
   return width.windows >= fewest;
 }

@@ -217,8 +217,9 @@ Outcome phase_fold(const Descriptor& descriptor, const PlanContext& context) {
   if (std::min(depth.kernel, depth.windows) * std::min(height.kernel, height.windows) > 1 << 24)
     return Declined{"too many rows cover a pixel"};
   if (!context.ignores_cost) {
-    if (width.stride < (width.kernel >= 3 * width.stride ? 3 : 5))
-      return Declined{"the stride is short"};
+    const bool has_many_terms = width.kernel >= 3 * width.stride ||
+                                (width.kernel > 2 * width.stride && width.windows >= 24);
+    if (width.stride < (has_many_terms ? 3 : 5)) return Declined{"the stride is short"};
     if (width.windows == 1) return Declined{"a row has one window"};
     if (depth.extent * height.extent < 4) return Declined{"too few rows would share the tables"};
     if (width.kernel <= width.stride && width.windows >= 32)

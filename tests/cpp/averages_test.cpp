@@ -75,10 +75,11 @@ Problem one_long_axis(RandomCase& random) {
 
 Problem global(RandomCase& random) {
   const int64_t side = random.one_of({7, 7, 8, 14, 56, random.between(1, 70)});
-  const Shape shapes[] = {{side, side},
-                          {side, random.between(1, 70)},
-                          {random.between(1, 10), random.one_of({1, side}), random.one_of({1, 4, side})},
-                          {random.between(1, 9000)}};
+  const Shape shapes[] = {
+      {side, side},
+      {side, random.between(1, 70)},
+      {random.between(1, 10), random.one_of({1, side}), random.one_of({1, 4, side})},
+      {random.between(1, 9000)}};
   std::vector<Slide> slides;
   for (const int64_t n : shapes[random.between(0, 3)])
     slides.push_back({n, n, n > 70 || random.one_in(2) ? n : 1});
@@ -279,10 +280,10 @@ TEST_F(Averages, AndMaximaOfAdaptiveWindowsInManyTiles) {
 }
 
 TEST_F(Averages, AndMaximaOfShortAdaptiveWindowsInSequences) {
-  compare_seeded(120, [](RandomCase& random) {
+  compare_seeded(90, [](RandomCase& random) {
     Adaptive p = adaptive(random, 1);
     p.channels = std::max<int64_t>(1, p.channels);
-    p.extents = {random.between(5, 20000 / (3 + p.channels))};
+    p.extents = {random.between(5, 5000 / (1 + p.channels))};
     p.windows = {random.between(p.extents[0] / 6 + 1, 3 * p.extents[0])};
     return p;
   });

@@ -50,8 +50,8 @@ void use_torch_threads(Any parallel_for, Any get_num_threads) {
       pointer_from<decltype(threads.torch_get_num_threads)>(get_num_threads);
 }
 
-// malloc often maps a large output afresh for each call, and faulting it in by small pages would take
-// several times as long as the kernel.
+// malloc often maps a large output afresh for each call, and faulting it in by small pages would
+// take several times as long as the kernel.
 void ask_for_huge_pages([[maybe_unused]] const View& output) {
 #ifdef MADV_HUGEPAGE
   constexpr int64_t kLarge = 4 << 20;  // as in NumPy

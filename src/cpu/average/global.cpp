@@ -132,7 +132,8 @@ direct::Kernel choose_kernel(const Descriptor& descriptor) {
   return visit_float(descriptor.dtype, [&](auto type) -> direct::Kernel {
     using T = typename decltype(type)::type;
     if (!descriptor.writes_image())
-      return descriptor.geometry.axes[0].extent > 1 ? average_planes<T, true> : average_planes<T, false>;
+      return descriptor.geometry.axes[0].extent > 1 ? average_planes<T, true>
+                                                    : average_planes<T, false>;
     return average::has_small_planes(descriptor.geometry) ? fill_small_planes<T> : fill_planes<T>;
   });
 }

@@ -67,7 +67,7 @@ void BlockTables::list_squares(const FoldBlocks& blocks, Range phases, Range ste
                    narrow(window), narrow(shifts.size()),
                    narrow((step - steps.begin) * phases.size() + first), narrow(steps.end - step),
                    phases_with_a_tap(axis, some, shifts.begin),
-                   phases_with_a_tap(axis, some, shifts.end - 1)});
+                   phases_with_a_tap(axis, some, shifts.end - 1), (1U << some.size()) - 1});
     }
   }
 }

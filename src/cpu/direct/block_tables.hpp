@@ -38,6 +38,7 @@ struct Square {
   // A bit for each phase that has a tap at the first shift, and at the last. All have those
   // between.
   uint32_t first_phases, last_phases;
+  uint32_t own_phases;  // The last square of a step may have fewer than the others.
 };
 
 // Whole steps of a row, whose sums are collected together.

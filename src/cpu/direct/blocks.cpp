@@ -24,13 +24,18 @@ FoldBlocks::FoldBlocks(const Descriptor& descriptor, const PlanContext& context)
   // A cut of the phases keeps the stretches whole, so it comes first, down to a line of pixels.
   const std::array<int64_t, 7> units = {1, 1, 1,           kCacheLine / size_of(descriptor.dtype),
                                         1, 1, kFewestSteps};
+  const auto& [planes, depth_phases, height_phases, width_phases, d, h, w] = size_;
   auto bytes = static_cast<double>(all_bytes);
   for (size_t dim = 0; dim < size_.size(); ++dim) {
     const double each = bytes / extents_[dim];
-    const int64_t columns = (kMostColumns / round_up(size_[3], 8)) & -kFewestSteps;
-    const int64_t limits[] = {
-        kInt64Max, kMostRows, kMostRows, kMostPhases, kMostRows / size_[1], kMostRows / size_[2],
-        columns};
+    const int64_t columns = (kMostColumns / round_up(width_phases, 8)) & -kFewestSteps;
+    const int64_t limits[] = {kInt64Max,
+                              kMostRows,
+                              kMostRows,
+                              kMostPhases,
+                              kMostRows / depth_phases,
+                              kMostRows / height_phases,
+                              columns};
     const int64_t limit = std::min(extents_[dim], limits[dim]);
     const auto fitting = static_cast<int64_t>(std::min<double>(most / each, limit));
     size_[dim] = std::min(limit, even_part(extents_[dim], fitting, units[dim]));

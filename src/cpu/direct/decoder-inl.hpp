@@ -91,7 +91,7 @@ class Decoder {
   HWY_INLINE V pixel_of(const Axes& axes, V code, V plane, V row, V column) const {
     const hn::RebindToFloat<D> df;
     V positions[] = {plane, row, column};
-    V outside = hn::Zero(D());  // negative where a position is
+    V outside = hn::Zero(D());  // negative where a position is outside its axis
     POOLFOLD_EACH_BELOW(inward, 3) {
       const size_t i = 2 - inward;
       if (axes[i].kernel > 1) {

@@ -1,4 +1,4 @@
-// Fold of images and volumes at a stride above 2. A few stride phases are summed in registers, with
+// Fold of patches that lie several pixels apart. A few stride phases are summed in registers, with
 // the steps along the lanes as the columns hold them. Each 16 bytes of those vectors are then
 // transposed into short runs of pixels, which needs no shuffle across a whole vector.
 #include "cpu/simd/targets.hpp"
@@ -112,7 +112,8 @@ class PhaseFolder {
       int64_t pitch = per_tap_[kWidth];
       auto terms = cols_;
       Stored<T> copy[kPhases * kSteps];
-      if (HWY_LIKELY(at >= 0 && at <= last_whole_)) {
+      if (HWY_LIKELY(at >= 0 && at <= last_whole_) ||
+          lie_in_columns(at, phases &= square.own_phases)) {
         terms.data += at;
       } else {
         copy_at_an_end(at, copy);
@@ -130,6 +131,13 @@ class PhaseFolder {
       phases = --left == 1 ? square.last_phases : Square::kAll;
       windows += set(-1);
     }
+  }
+
+  // Of a square that starts or ends outside the columns.
+  HWY_INLINE bool lie_in_columns(int64_t at, uint32_t phases) const {
+    const int64_t first = __builtin_ctz(phases), last = 31 - __builtin_clz(phases);
+    return at + first * per_tap_[kWidth] >= 0 &&
+           at + last * per_tap_[kWidth] + kSteps <= cols_.end - cols_.data;
   }
 
   HWY_INLINE void copy_at_an_end(int64_t at, Stored<T>* copy) const {
@@ -155,8 +163,7 @@ class PhaseFolder {
   HWY_NOINLINE void write_each_step(const Lane* sums, Stored<T>* row, Range phases,
                                     Range pixels) const {
     for (int64_t first = pixels.begin + phases.begin; first < pixels.end; first += width_.stride) {
-      write_sums<T>(sums, row + first, std::min(phases.size(), pixels.end - first),
-                    blocks_.streams);
+      write_run<T>(sums, row + first, std::min(phases.size(), pixels.end - first), blocks_.streams);
       sums += phases.size();
     }
   }
@@ -212,7 +219,7 @@ Outcome phase_fold(const Descriptor& descriptor, const PlanContext& context) {
   for (const Axis& axis : descriptor.geometry.axes) {
     if (axis.dilation > 1 && axis.kernel > 1) return Declined{"the window is dilated"};
   }
-  if (width.extent > kInt32Max / 2) return Declined{"a step needs over 31 bits"};
+  if (width.extent > kInt32Max / 2) return Declined{"a step needs over 30 bits"};
   // A mean's divisor is the product of two counts, each of which a float must hold.
   if (std::min(depth.kernel, depth.windows) * std::min(height.kernel, height.windows) > 1 << 24)
     return Declined{"too many rows cover a pixel"};

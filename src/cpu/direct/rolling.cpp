@@ -274,7 +274,7 @@ bool roll(const Call& call, const Pointers& tensors, const Box& tile, std::byte*
   const auto& [depth, height, width] = geometry.axes;
   const auto x = memory_of<T>(tensors[0], volume(image_extents(geometry)));
   // A deep window rolls over the maxima of its planes, which scratch holds for the tile's rows.
-  const bool is_deep = direct::is_deep(depth);
+  const bool is_deep = direct::is_deep(geometry);
   const Range held = height.elements_under(tile[kHeight]);
   const int64_t held_size = held.size() * call.x_pitches[kHeight];
   const int64_t held_pitch = direct::held_plane_pitch(held_size);
@@ -370,16 +370,15 @@ HWY_AFTER_NAMESPACE();
 namespace poolfold::cpu::direct {
 
 Outcome rolling(const Descriptor& descriptor, const PlanContext& context) {
-  constexpr int64_t kMostHeld = 32 << 10;  // elements of a plane, for a deep window
   if (const auto declined = check_poisoned_pooling(descriptor, context)) return *declined;
   if (descriptor.codes != Codes::none) return Declined{"the call has codes"};
   const Geometry& geometry = descriptor.geometry;
   const auto& [depth, height, width] = geometry.axes;
   if (height.stride > 1 || width.stride > 1 || depth.stride > 1)
     return Declined{"a stride is above 1"};
+  const bool deep = is_deep(geometry);
   const Kernel kernel = POOLFOLD_DIRECT_KERNEL(context.isa, descriptor);
-  if (kernel == nullptr || (depth.kernel > 5 && !is_deep(depth)) ||
-      height.dilation > kMostRollingDilation)
+  if (kernel == nullptr || (depth.kernel > 5 && !deep) || height.dilation > kMostRollingDilation)
     return Declined{"no kernel has this window and type"};
   if (const auto declined = check_sliding_cost(descriptor, context)) return *declined;
   const int64_t lanes = lanes_of(descriptor, context);
@@ -389,24 +388,23 @@ Outcome rolling(const Descriptor& descriptor, const PlanContext& context) {
   const int64_t band = 4 * height.dilation;
   const int64_t row_bytes = windows[kWidth] * windows[kInner] * size_of(descriptor.dtype);
   // The planes of a window should stay in the cache until the next plane of windows reads them.
-  const int64_t planes = is_deep(depth) ? depth.kernel + 11 : depth.span();
-  const int64_t rows = depth.kernel == 1
-                           ? kMostRollingRows
-                           : (is_deep(depth) ? 384 << 10 : 256 << 10) / (planes * row_bytes);
+  // A deep one has the planes of four, those of the next four and their maxima.
+  const int64_t bytes = deep ? (384 << 10) / (depth.kernel + 11) : (256 << 10) / depth.span();
+  const int64_t rows = depth.kernel == 1 ? kMostRollingRows : bytes / row_bytes;
   tile[kHeight] =
       even_part(windows[kHeight], std::clamp(rows, 2 * band, kMostRollingRows - band), band);
   // A RowRoller lists its steps, of which the windows' reach takes a few.
   if (geometry.inner() <= lanes)
     tile[kWidth] = even_part(windows[kWidth], (kMostRollingSteps - 8) * lanes / geometry.inner());
-  const Extents least = {1, 4 * depth.span() - 3, band, 16 * std::max(width.span(), lanes),
+  const Extents least = {1, 4 * depth.span() - 3, band,
+                         deep ? windows[kWidth] : 16 * std::max(width.span(), lanes),
                          windows[kInner]};
   tile = shrink_tile(tile, fair_share(descriptor, context, volume(windows)), least,
-                     {1, is_deep(depth) ? 4 : 1, band, 1, 1});
+                     {1, deep ? 4 : 1, band, 1, 1});
   int64_t scratch = kMostRollingSteps * kRollingStepBytes;
-  if (is_deep(depth)) {
-    const int64_t held = (tile[kHeight] + height.span() - 1) * width.extent * geometry.inner();
-    if (held > kMostHeld || tile[kWidth] < windows[kWidth])
-      return Declined{"a deep window's rows are too long to hold"};
+  if (deep) {
+    const int64_t held = std::min(tile[kHeight] + height.span() - 1, height.extent) * width.extent *
+                         geometry.inner();
     scratch += 4 * held_plane_pitch(held) * size_of(descriptor.dtype);
   }
   return plan_tiles(descriptor, context, kernel, {windows, tile, scratch, 2});

@@ -61,7 +61,7 @@ class Router {
           add(windows_of(i), some, sums, channels_);
       }
       for_each_run(some, [&](int64_t done, Stored<T>* run, int64_t count)
-                             HWY_ATTR { write_sums<T>(sums + done, run, count, false); });
+                             HWY_ATTR { write_run<T>(sums + done, run, count, false); });
     }
   }
 

@@ -31,14 +31,14 @@ HWY_INLINE void fill_with_zeros(Bits* run, int64_t count, bool is_cached = true)
   hn::StoreU(hn::Zero(d), d, run + count - kCount);
 }
 
-// Rounds a run of sums into the output. It may read a vector past them.
+// Rounds a run of results into the output. It may read a vector past them.
 template <class T>
-HWY_INLINE void write_sums(const typename Number<T>::Lane* sums, Stored<T>* to, int64_t count,
-                           bool streams) {
+HWY_INLINE void write_run(const typename Number<T>::Lane* results, Stored<T>* to, int64_t count,
+                          bool streams) {
   using D = typename Number<T>::D;
   constexpr int64_t kPerLine = kCacheLine / sizeof(T);
   const auto write = [&](int64_t at, auto lanes) POOLFOLD_INLINE {
-    Number<T>::write_sum(hn::LoadU(D(), sums + at), D(), to + at, lanes);
+    Number<T>::write_sum(hn::LoadU(D(), results + at), D(), to + at, lanes);
   };
   const auto write_through_cache = [&](int64_t at, int64_t end) POOLFOLD_INLINE {
     for (; at + kLanes<D> <= end; at += kLanes<D>) write(at, Whole{});
@@ -54,7 +54,7 @@ HWY_INLINE void write_sums(const typename Number<T>::Lane* sums, Stored<T>* to, 
   write_through_cache(tail, count);
 }
 
-// The latest sums, which are one run of the output.
+// The latest results, which are one run of the output.
 template <class T>
 class RunBuffer {
   using Lane = typename Number<T>::Lane;
@@ -62,9 +62,9 @@ class RunBuffer {
  public:
   // `scratch` holds `direct::kBufferedLanes`, and what the caller writes in one go.
   RunBuffer(Lane* scratch, Stored<T>* output, bool streams)
-      : sums_(scratch), output_(output), streams_(streams) {}
+      : results_(scratch), output_(output), streams_(streams) {}
 
-  // Where the sums go that belong at this offset of the output.
+  // Where the results go that belong at this offset of the output.
   HWY_INLINE Lane* open(int64_t offset) {
     if (offset != first_ + count_) {
       write_out(count_);
@@ -73,7 +73,7 @@ class RunBuffer {
       const auto end = reinterpret_cast<std::uintptr_t>(output_ + offset);
       write_out(count_ - end % kCacheLine / sizeof(T));
     }
-    return sums_ + count_;
+    return results_ + count_;
   }
 
   HWY_INLINE void close(int64_t count) { count_ += count; }
@@ -82,13 +82,13 @@ class RunBuffer {
 
  private:
   HWY_NOINLINE void write_out(int64_t count) {
-    write_sums<T>(sums_, output_ + first_, count, streams_);
+    write_run<T>(results_, output_ + first_, count, streams_);
     first_ += count;
     count_ -= count;
-    std::copy_n(sums_ + count, count_, sums_);
+    std::copy_n(results_ + count, count_, results_);
   }
 
-  Lane* sums_;
+  Lane* results_;
   Stored<T>* output_;
   bool streams_;
   int64_t first_ = 0, count_ = 0;

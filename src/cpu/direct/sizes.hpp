@@ -17,10 +17,13 @@ inline constexpr int64_t kTallestRolling = 9, kMostRollingDilation = 16;
 inline constexpr int64_t kMostRollingRows = 256, kMostRollingSteps = 512;
 inline constexpr int64_t kRollingStepBytes = 192;
 
-// It reduces such a depth into scratch first. The planes there start in different sets of the
-// cache.
-inline bool is_deep(const Axis& depth) {
-  return depth.dilation == 1 && 5 <= depth.kernel && depth.kernel <= kTallestRolling;
+// It reduces such a depth into scratch first, if that holds the rows under eight rows of windows.
+// The planes there start in different sets of the cache.
+inline bool is_deep(const Geometry& geometry) {
+  const auto& [depth, height, width] = geometry.axes;
+  const int64_t rows = 8 * height.dilation + height.span() - 1;
+  return depth.dilation == 1 && 5 <= depth.kernel && depth.kernel <= kTallestRolling &&
+         width.extent * geometry.inner() <= (32 << 10) / rows;
 }
 constexpr int64_t held_plane_pitch(int64_t elements) { return round_up(elements, 64) + 16; }
 

@@ -23,7 +23,7 @@ HWY_INLINE Memory<Stored<T>> memory_of(void* tensor, int64_t elements) {
   return Memory<Stored<T>>(Array{data, data + elements * sizeof(T)});
 }
 
-// Calls `f(lanes)` for the first `count` lanes, or for all if there are fewer.
+// Calls `f(lanes)` for the first `count` lanes, or for the whole vector if it has fewer.
 template <class D, class F>
 HWY_INLINE void with_lanes(D /*d*/, int64_t count, F f) {
   if constexpr (kIsa == Isa::avx512 && kLanes<D> < 64) {  // A mask is free; a Partial has 63 bits.

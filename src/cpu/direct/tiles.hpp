@@ -40,7 +40,7 @@ std::optional<Declined> check_pooling(const Descriptor& descriptor, const PlanCo
 std::optional<Declined> check_adaptive_pooling(const Descriptor& descriptor,
                                                const PlanContext& context);
 
-// The same for one that fails on a NaN.
+// `check_pooling` for a kernel that fails on a NaN.
 std::optional<Declined> check_poisoned_pooling(const Descriptor& descriptor,
                                                const PlanContext& context);
 

@@ -63,12 +63,12 @@ bool unpool_pixels(const Call& call, const Pointers& tensors, const Box& tile, s
     *(place < 0 ? elsewhere + (at & 7) : sums + place) +=
         hn::GetLane(Number<T>::read(one, grad, at, Whole{}));
   });
-  if (in_scratch) write_sums<T>(sums, out, size, call.streams);
+  if (in_scratch) write_run<T>(sums, out, size, call.streams);
   return true;
 }
 
-// The window is the image, so a code is a pixel and no two terms meet. The tile's width counts all
-// pixels, and has them whole.
+// The window is the image, so a code is a pixel and no two terms meet. A tile's width is a range of
+// all the image's pixels, with all their channels.
 template <class Bits, class Code>
 bool unpool_planes(const Call& call, const Pointers& tensors, const Box& tile,
                    std::byte* /*scratch*/) {
@@ -147,8 +147,9 @@ Outcome unpool(const Descriptor& descriptor, const PlanContext& context) {
   if (is_global(geometry)) return plan_planes(descriptor, context);
   if (const auto declined = check_decoding(descriptor, context)) return *declined;
   const Extents pixels = image_extents(geometry);
-  if (geometry.pixels() * geometry.inner() > kInt32Max / 2 || geometry.inner() > kMostElements)
-    return Declined{"a place needs over 31 bits"};
+  if (geometry.pixels() * geometry.inner() > kInt32Max / 2)
+    return Declined{"a place needs over 30 bits"};
+  if (geometry.inner() > kMostElements) return Declined{"a pixel outgrows a tile"};
   // A larger tile leaves the first level of the cache, but looks at a window less often.
   const int64_t share = fair_share(descriptor, context, volume(pixels));
   const auto cost_of = [&](const Extents& tile) {
@@ -161,10 +162,11 @@ Outcome unpool(const Descriptor& descriptor, const PlanContext& context) {
   for (int64_t elements = 2 * kCachedElements; elements <= kMostElements; elements *= 2) {
     if (cost_of(tile_of(elements)) < cost_of(tile) - 0.02) tile = tile_of(elements);
   }
-  const bool are_large = !windows_overlap(geometry) && geometry.pixels() >= 64 * geometry.windows();
+  const bool windows_are_large =
+      !windows_overlap(geometry) && geometry.pixels() >= 64 * geometry.windows();
   // A gather is at its best on channels, and `scatter` on small planes.
-  const double rival = geometry.inner() > 1 ? 0.25 : geometry.pixels() < 4096 ? 0.45 : 0.8;
-  if (!context.ignores_cost && !are_large && cost_of(tile) > rival)
+  const double others_cost = geometry.inner() > 1 ? 0.25 : geometry.pixels() < 4096 ? 0.45 : 0.8;
+  if (!context.ignores_cost && !windows_are_large && cost_of(tile) > others_cost)
     return Declined{"there are many windows"};
   const int64_t scratch = (volume(tile) + kCacheLine) * number_lane_bytes(descriptor.dtype);
   return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),

@@ -123,9 +123,10 @@ struct Poison {
 
 #if HWY_TARGET != HWY_SCALAR
 
-// With `Codes::match`, a y that is not the winner goes to the poison as a NaN.
+// With `Codes::match`, a y that is not the winner goes to the poison as a NaN. Clang 14 may
+// misalign `best` on the stack if it is passed by value.
 template <class T, class D, bool kWithCodes, class Lanes>
-HWY_INLINE void write_winner(Winner<D, kWithCodes> best, Memory<Stored<T>> y,
+HWY_INLINE void write_winner(const Winner<D, kWithCodes>& best, Memory<Stored<T>> y,
                              [[maybe_unused]] void* codes, [[maybe_unused]] Codes coding,
                              [[maybe_unused]] int64_t code_bytes, int64_t at, Lanes lanes,
                              [[maybe_unused]] Poison<D>& poison) {

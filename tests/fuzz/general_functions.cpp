@@ -160,7 +160,7 @@ void adaptive_functions(Choices& choose) {
   // Any index is either routed or refused.
   Values indices(count(pooled));
   for (double& index : indices) index = choose.between(-1, count(p.extents) - 1);
-  if (choose.rarely()) indices.back() = choose.number(0) / 2;
+  if (choose.rarely()) indices.back() = static_cast<double>(choose.number(0) >> 1);
   const Values ones(indices.size(), 1);
   const Guarded dx(p.dtype, image);
   poolfold::adaptive_max_pool_grad(Guarded(p.dtype, pooled, ones).view(),

@@ -2,9 +2,11 @@
 
     python bench/chart.py IN.json OUT.png [TABLE]
 
-The tables count from 0, which is the default. Those of the cuda suite start with one for each type.
+The table's rows go to OUT.csv. The tables count from 0, which is the default.
+Those of the cuda suite start with one for each type.
 """
 
+import csv
 import json
 import sys
 from dataclasses import dataclass
@@ -66,6 +68,15 @@ def _draw(axes: Any, chart: _Chart, rows: list[dict[str, Any]]) -> None:
     axes.set_xlabel(f"time over {chart.floor_label} (less is better)")
 
 
+def _write_rows(rows: list[dict[str, Any]], path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        columns = list(dict.fromkeys(name for row in rows for name in row))
+        writer = csv.DictWriter(file, columns, lineterminator="\n")
+        writer.writeheader()
+        for row in rows:
+            writer.writerow({k: f"{v:.3g}" if isinstance(v, float) else v for k, v in row.items()})
+
+
 def main(source: str, picture: str, index: str = "0") -> None:
     table = json.loads(Path(source).read_text(encoding="utf-8"))["tables"][int(index)]
     rows = table["rows"]
@@ -81,6 +92,7 @@ def main(source: str, picture: str, index: str = "0") -> None:
     title = table["title"] if chart is _GPU else None  # It names the card.
     figure.legend(*marks, title=title, loc="outside upper center", ncols=4)
     figure.savefig(picture, dpi=90)
+    _write_rows(rows, Path(picture).with_suffix(".csv"))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,9 @@
-"""Cases as the CSV table that CANN's test tool, TTK, runs in its kernel and GEIR modes."""
+"""Cases as the CSV table that CANN's test tool, TTK, runs in its kernel and GEIR modes.
+
+TTK draws its own values, so a group about values, such as `tied_maxima`, keeps only its shapes.
+Where windows overlap, MaxPoolV3Grad's values are positive, as a sum that cancels would fail a
+relative error.
+"""
 
 import csv
 from collections.abc import Sequence

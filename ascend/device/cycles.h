@@ -1,24 +1,34 @@
 // What the instructions of Atlas A2 cost, in cycles of one core. The model's estimate, tiling and
-// the kernel's choice of instructions all use these prices. docs/ascend-model.md gives each one's
-// source in CANN's manuals; none has been measured here.
+// the kernel's choice of instructions all use these prices. They come from CANN's manuals and
+// samples; none has been measured here.
 #pragma once
 
 #include <cstdint>
 
 namespace poolfold::cycles {
 
-// Loads and stores share one path to global memory.
+// From the 910B's platform file. Loads and stores share one path to global memory.
 constexpr int64_t kBusBytesPerCycle = 32;
-constexpr int64_t kBurstStart = 4;
-constexpr int64_t kLeastCopy = 20;
 
-// Max, Duplicate and Cast take one cycle for each repeat, after this start-up.
+// Our choice. CANN's `data_copy` sample loses 8% on aligned bursts of 128 bytes, and 22% on
+// unaligned ones of 2 KiB; this price gives 50% and 6%.
+constexpr int64_t kBurstStart = 4;
+constexpr int64_t kLeastCopy = 20;  // from that sample's loop of 128-byte copies
+
+// Max, Duplicate and Cast take one cycle for each repeat of 256 bytes, after this start-up. In
+// CANN's `bank_conflict_ub` sample, 1000 calls of 64 repeats take 2390 ticks of the 50 MHz system
+// counter. At the 910B1's 1850 MHz a tick is 37 cycles, so a call takes 88.
 constexpr int64_t kVectorStart = 24;
+
+// From the API manual's table of vector throughput, as is the cycle for each repeat above.
 constexpr int64_t kTransposeRepeat = 2;
 constexpr int64_t kGatherElementsPerCycle = 5;
 
 // Consecutive blocks of the unified buffer lie in consecutive bank groups, and each group serves
-// one block a cycle.
+// one block a cycle, as the guide's page on bank conflicts says. With both sources of Max in the
+// same groups, that sample takes 4167 ticks, or 154 cycles a call; this price gives 152. That a
+// block which both read counts once is our choice. A conflict between a read and a write, 3751
+// ticks there, has no price.
 constexpr int64_t kBankGroups = 16;
 
 // One copy instruction.

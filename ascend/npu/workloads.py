@@ -1,4 +1,8 @@
-"""The rows of bench/workloads.csv as cases, so that what is timed is also checked."""
+"""The rows of bench/workloads.csv as cases, so that what is timed is also checked.
+
+Each runs in float32 and float16. MaxPool3D's run in NCDHW and NDHWC, and MaxPoolV3Grad's in NCHW
+without determinism.
+"""
 
 import csv
 from collections.abc import Iterator

@@ -1,5 +1,6 @@
 // The gradient from x and y: finds the winners of a slab of `outer` entries, then sends that slab's
-// gradient to them while their codes are cached.
+// gradient to them while their codes are cached. A y below its window's maximum is searched for: by
+// the scalar loops in a few windows, and otherwise by a second plan that compares every tap.
 #include <algorithm>
 
 #include "cpu/plan.hpp"

@@ -16,7 +16,7 @@ foreach(test ascend_model_test ascend_kernels_test)
   gtest_discover_tests(${test} DISCOVERY_MODE PRE_TEST)
 endforeach()
 
-# The targets that docs/ascend-model.md says are met. tests/install holds all its figures to a run.
+# The targets that docs/ascend-estimates.txt shows as met. tests/install holds all its figures to a run.
 set(late "[^\n]*MISSED time")
 set(quick "(c3d_pool1|unet3d_down|slowfast_stem|i3d_inception|i3d_deep|dilated3d) +float")
 set(failure "${quick}${late}|MISSED lanes")

@@ -16,6 +16,9 @@ using poolfold::Kind;
 
 bool has(const std::string& name, const char* part) { return name.find(part) != std::string::npos; }
 
+// The direct kernels then decline every call.
+bool has_one_lane() { return cpu::available_isas().front() == cpu::Isa::portable; }
+
 Kind kind_of(const Call& call) {
   const bool is_grad = has(call.name, "grad");
   if (has(call.name, "avg")) return is_grad ? Kind::average_grad : Kind::average;
@@ -192,6 +195,7 @@ class Averages : public testing::Test {
   }
 
   void expect_ran(const char* part_of_name, int least) {
+    if (has_one_lane()) return;
     for (const cpu::Implementation& each : cpu::implementations()) {
       if (!has(each.name, part_of_name)) continue;
       EXPECT_GT(calls_taken_[&each], least) << each.name;
@@ -208,7 +212,8 @@ class Averages : public testing::Test {
       }
     });
     for (const cpu::Implementation& each : cpu::implementations()) {
-      if (!has(each.name, "adaptive") && each.kind != Kind::pool_grad_from_indices) continue;
+      const bool needs_lanes = has(each.name, "adaptive");
+      if (needs_lanes ? has_one_lane() : each.kind != Kind::pool_grad_from_indices) continue;
       EXPECT_GT(calls_taken_[&each], problems / 10) << each.name;
     }
   }

@@ -271,8 +271,8 @@ TEST(PlanCache, TellsApartWhatAPlanDependsOn) {
   contexts[4].prefetches = !context.prefetches;
   contexts[3].expects_nan = true;
   contexts[0].threads = 3;
-  contexts[1].residence = cpu::Residence::memory;
-  contexts[2].output_is_aligned = true;
+  contexts[1].residence = cpu::Residence::shared;
+  contexts[2].output_is_aligned = !context.output_is_aligned;
   for (const cpu::Isa isa : cpu::available_isas()) {
     if (isa != context.isa) contexts.emplace_back(context).isa = isa;
   }

@@ -84,22 +84,9 @@ def test_aclnn_client_without_an_npu(shell, sources, client):
 def test_ascend_counts(shell, sources):
     commands = block("docs/ascend-model.md", "sh").strip()
     printed = shell(f"({commands}\n) || test $? = 1", sources)
-    page = text_of("docs/ascend-model.md")
-
-    def bold(figure, missed):
-        return f"**{figure}**" if missed else figure
-
-    cells = {}
-    listed = printed.split("\nNDC1HWC0")[0]
-    for name, estimate, target, burst, rest in re.findall(
-        r"^(\w+) +b?float\d+ +([\d.]+) +(\d\.\d) +(\d+) (.*)", listed, re.M
-    ):
-        cell = f"{bold(estimate, 'time' in rest)} ({bold(burst, 'bursts' in rest)})"
-        cells.setdefault(name, [name, target]).append(cell)
-    seeded = [line.split() for line in re.findall(r"^N\w+ +b?float.*", printed, re.M)]
-    rows = ["| " + " | ".join(row) + " |" for row in [*cells.values(), *seeded]]
-    assert len(rows) == 8 + 6
-    assert [row for row in rows if row not in page] == []
+    published = text_of("docs/ascend-estimates.txt")
+    assert "peak_nms" in published
+    assert printed.endswith(published)
 
 
 def test_onnxruntime_program(shell, sources, tmp_path):

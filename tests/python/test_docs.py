@@ -130,6 +130,8 @@ def test_performance_page(tmp_path, monkeypatch):
     _, script, *files = shlex.split(chart, comments=True)
     assert python(ROOT / script, *files).returncode == 0
     assert (tmp_path / files[-1]).read_bytes().startswith(b"\x89PNG")
+    rows = (tmp_path / files[-1]).with_suffix(".csv").read_text().splitlines()
+    assert [row.split(",")[0] for row in rows] == ["case", "tiny_pool", "tiny_fold"]
 
 
 @pytest.mark.parametrize("page", ["README.md", "README.zh-CN.md"])

@@ -5,7 +5,13 @@
 // passed its window. The queues let the next load and the last store run beside the vector unit.
 //
 // Working out a call takes the scalar unit longer than the call takes. So that is done for the
-// first piece of each shape, and the others replay its calls.
+// first piece of each shape, and the others replay its calls. The tape and up to 12 shapes take
+// under 24 KiB of the stack.
+//
+// A window of k taps takes about log2 k passes of Max, each of which doubles the taps covered. No
+// data passes through Gather or the scalar unit, and bfloat16 is compared as float32. Where pieces
+// are folded, the buffers start in the two halves of the bank groups in turn, which spares about
+// half of the folds a conflict.
 #pragma once
 
 #include "max_pool3_d_copy.h"

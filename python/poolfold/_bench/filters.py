@@ -1,4 +1,8 @@
-"""The filters suite: poolfold.ndimage beside OpenCV, SciPy and the floor."""
+"""The filters suite: poolfold.ndimage beside OpenCV, SciPy and the floor.
+
+OpenCV enters at its fastest: on one thread or on poolfold's, with any border that gives the same
+values.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence

@@ -1,4 +1,10 @@
-"""Many ordinary calls through poolfold.torch beside PyTorch, to find those on which it loses."""
+"""Many ordinary calls through poolfold.torch beside PyTorch, to find those on which it loses.
+
+A call's function, rank, layout, type, window, indices, training and NaN are drawn, with up to 2^23
+elements or taps. Its result must equal PyTorch's before it is timed, and an average must be close
+to PyTorch's in float64. Any call that seems slower than PyTorch is timed again at greater length,
+and that figure stands. A fold is listed with the shape of its image.
+"""
 
 import itertools
 import random

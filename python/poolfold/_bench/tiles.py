@@ -1,4 +1,8 @@
-"""The tiles suite: poolfold.tiles beside a loop of PyTorch operations, MONAI and the floor."""
+"""The tiles suite: poolfold.tiles beside a loop of PyTorch operations, MONAI and the floor.
+
+Rows 0 to 7 time cut, blend and apply. Rows 8 to 11 label a volume of 32 classes from one memory map
+to another, and one ten times as deep, and on Linux give the peak of anonymous memory.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial

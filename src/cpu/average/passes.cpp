@@ -1,3 +1,7 @@
+// `chains` sums any axis across the lanes, and a width at a stride of up to 4. One call of its
+// kernel adds up to eight rows, for all outputs whose terms repeat with a period. In `levels`, long
+// windows that overlap share their sums of 8, 64, ... terms. In `windows`, shuffles put each eighth
+// term in one vector.
 #include "cpu/average/passes.hpp"
 
 #include "cpu/direct/tiles.hpp"

@@ -1,4 +1,9 @@
 // Runs a plan's tiles on the executor's threads.
+//
+// Between a kernel's blocks, a prefetcher fetches the next tile. A call that exceeds the process's
+// share of the last-level cache writes its results past the cache, unless they have codes or are
+// under a fifth of the input: straight from the kernel where rows are whole cache lines, and
+// otherwise from the previous tile's stream buffer.
 #include <algorithm>
 #include <utility>
 

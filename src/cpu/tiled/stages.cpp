@@ -1,3 +1,8 @@
+// A window is pooled an axis at a time: depth, height, then width. Axes share a pass where that
+// saves work, and stride-1 windows share loads from row to row. Long ones are scanned (van Herk,
+// Gil and Werman), or take log(kernel) stages along the lanes and with codes. A window's code is
+// the least among the elements that equal its winner, or the greatest among its NaNs, which no
+// grouping changes.
 #include "cpu/tiled/stages.hpp"
 
 #include <algorithm>

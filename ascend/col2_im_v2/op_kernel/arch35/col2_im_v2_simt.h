@@ -1,5 +1,6 @@
 // Col2ImV2 on Ascend 950. A thread owns a pixel and sums its entries in the order of the kernel's
-// taps, so there are no atomics and the result is exact. It visits only the taps that cover it.
+// taps, so there are no atomics and the result is exact. It visits only the taps that cover it,
+// and solves for the first with four divisions a pixel, or six with dilation.
 #pragma once
 
 #include "../col2_im_v2_tiling_data.h"

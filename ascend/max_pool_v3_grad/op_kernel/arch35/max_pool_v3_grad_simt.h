@@ -7,6 +7,10 @@
 //
 // What is stored before a barrier is stored through a volatile pointer. A zero that lingered in one
 // core's cache could otherwise overwrite another core's gradient, and a tap could arrive too late.
+// A core also invalidates its cache before it reads what others wrote.
+//
+// Threads divide with UintDiv: three times a window, and on the deterministic path another three to
+// five times an input element.
 //
 // Windows are always numbered in 32 bits. `Index` numbers the input's elements and coordinates, in
 // 64 bits only where it must. Each divisor is followed by its magic number and shift.

@@ -1,4 +1,10 @@
-"""The cuda suite: each case on poolfold, beside a device copy, ATen, Inductor and cuDNN."""
+"""The cuda suite: each case on poolfold, beside a device copy, ATen, Inductor and cuDNN.
+
+It takes each row of workloads.csv and average_workloads.csv forward and backward, with pooling in
+both layouts, and checks poolfold's result against the CPU's. Inductor compiles in worker processes.
+A note names the rows that it did not reach, and those on which a peer fails or gives another
+result.
+"""
 
 from dataclasses import dataclass
 from statistics import geometric_mean

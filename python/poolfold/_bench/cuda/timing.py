@@ -1,4 +1,8 @@
-"""What a call costs the GPU with a cold cache, and what it costs the host."""
+"""What a call costs the GPU with a cold cache, and what it costs the host.
+
+A time is a call's share of a replayed CUDA graph, whose calls each have tensors of their own and
+together move four times the L2 cache.
+"""
 
 import functools
 import math

@@ -29,6 +29,7 @@ Problem square(int64_t extent, int64_t kernel, int64_t stride, DType dtype = DTy
 }
 
 cpu::PlanContext context_of(const Descriptor& descriptor, int threads = 2) {
+  cpu::cache_bytes = 16 << 20;  // An earlier test in this process may have changed it.
   cpu::PlanContext context = cpu::context_for(descriptor, threads, nullptr);
   context.isa = cpu::available_isas().front();
   return context;

@@ -140,6 +140,8 @@ def test_a_fork_amid_eight_callers_changes_no_result_and_the_child_starts_worker
         expected = x.reshape(8, 16, 64, 2, 64, 2).max(axis=(3, 5))
         poolfold.set_num_threads(3)
         poolfold.max_pool(x, 2)
+        # Without the GIL, Python may leave an array locked in the child if a caller was using it.
+        own_x, own_expected = x.copy(), expected.copy()
         started, done, verdicts = threading.Barrier(9), threading.Event(), []
 
         def keep_busy():
@@ -156,7 +158,7 @@ def test_a_fork_amid_eight_callers_changes_no_result_and_the_child_starts_worker
         for _ in range(5):
             if os.fork() == 0:
                 signal.alarm(60)
-                right = np.array_equal(poolfold.max_pool(x, 2), expected)
+                right = np.array_equal(poolfold.max_pool(own_x, 2), own_expected)
                 os._exit(0 if right and len(os.listdir("/proc/self/task")) > 1 else 1)
             print(os.wait()[1])
         done.set()

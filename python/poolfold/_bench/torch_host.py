@@ -1,7 +1,7 @@
 """Inside PyTorch: poolfold.torch beside PyTorch's own operators, alone and in whole models."""
 
-import contextlib
 import copy
+import importlib
 from collections.abc import Callable
 from functools import partial
 from statistics import geometric_mean
@@ -26,6 +26,11 @@ from poolfold._bench.peers.pytorch import tensor_of
 
 Run = Callable[[], Any]
 
+
+def _from_torchvision(name: str, **options: Any) -> nn.Module:
+    return importlib.import_module("torchvision.models").get_model(name, dropout=0, **options)
+
+
 MODELS: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
     "ResNet-18": (torch_networks.resnet18, (1, 3, 224, 224)),
     "ResNet stem": (lambda: torch_networks.resnet18()[:5], (8, 3, 224, 224)),
@@ -34,17 +39,12 @@ MODELS: dict[str, tuple[Callable[[], nn.Module], tuple[int, ...]]] = {
     "patch mixer": (torch_networks.patch_mixer, (2, 40, 60, 108)),
     "PoolFormer-S12": (torch_networks.poolformer_s12, (1, 3, 224, 224)),
     "Inception v3": (torch_networks.inception_v3, (1, 3, 299, 299)),
+    "torchvision GoogLeNet": (
+        partial(_from_torchvision, "googlenet", aux_logits=False, init_weights=False),
+        (8, 3, 224, 224),
+    ),
+    "torchvision SqueezeNet": (partial(_from_torchvision, "squeezenet1_1"), (8, 3, 224, 224)),
 }
-with contextlib.suppress(ImportError):
-    from torchvision import models
-
-    MODELS |= {
-        "torchvision GoogLeNet": (
-            partial(models.googlenet, aux_logits=False, dropout=0, init_weights=False),
-            (8, 3, 224, 224),
-        ),
-        "torchvision SqueezeNet 1.1": (partial(models.squeezenet1_1, dropout=0), (8, 3, 224, 224)),
-    }
 _AVERAGING = ("PoolFormer-S12", "Inception v3")  # These are accelerated with exact=False.
 # The others are too deep to compile in a benchmark's time.
 _COMPILED = ("ResNet-18", "ResNet stem", "3-D U-Net encoder", "YOLO SPPF block", "patch mixer")
@@ -202,8 +202,15 @@ def _model_row(name: str, channels_last: bool, training: bool) -> Row:
 
 
 def whole_models() -> Table:
+    names, absences = [], []
+    for name, (build, _) in MODELS.items():
+        try:
+            build()
+            names.append(name)
+        except (ImportError, RuntimeError) as error:  # The latter if it is for another PyTorch.
+            absences.append(f"{name} is left out: {error}")
     both = (False, True)
-    settings = [(name, last, training) for name in MODELS for last in both for training in both]
+    settings = [(name, last, training) for name in names for last in both for training in both]
     rows = []
     for index, setting in enumerate(settings):
         progress(index + 1, len(settings), setting[0])
@@ -213,7 +220,7 @@ def whole_models() -> Table:
         "accelerate_functional(). Training is forward and backward; saved memory includes weights. "
         f"{' and '.join(_AVERAGING)} have exact=False, and their results are compared in float64."
     )
-    return Table("Whole models inside PyTorch, float32", rows, [note])
+    return Table("Whole models inside PyTorch, float32", rows, [note, *absences])
 
 
 def run(cases: list[Case] | None, dtypes: list[str]) -> list[Table]:

@@ -35,6 +35,9 @@ bool average_planes(const Call& call, const Pointers& tensors, const Box& tile,
       POOLFOLD_EACH_BELOW(i, kN) sums[i] = hn::Zero(d);
       for (int64_t h = 0; h < height; ++h) {
         auto row = x + (first * pixels + h * width);
+        // The next planes in order, as the hardware follows none of these short rows.
+        prefetch_next(x.data + (first + 2 * kN) * pixels + h * kN * depth * width,
+                      kN * depth * width);
         POOLFOLD_EACH_BELOW(i, kN) {
           auto column = Number<T>::read(d, row, 0, lanes);
           for (int64_t z = 1; kHasDepth && z < depth; ++z)

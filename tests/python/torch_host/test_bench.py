@@ -2,6 +2,7 @@
 
 import functools
 import json
+import sys
 
 import pytest
 
@@ -93,3 +94,12 @@ def test_whole_models(suite, monkeypatch):
     rows = suite.whole_models().rows
     assert [row["pass"] for row in rows] == ["inference", "training"] * 2
     assert all(row["poolfold saved MiB"] < row["PyTorch saved MiB"] for row in rows[1::2])
+
+
+def test_a_model_whose_package_is_missing_is_left_out(suite, monkeypatch):
+    name = "torchvision GoogLeNet"
+    monkeypatch.setattr(suite, "MODELS", {name: suite.MODELS[name]})
+    monkeypatch.setitem(sys.modules, "torchvision.models", None)
+    table = suite.whole_models()
+    assert table.rows == []
+    assert table.notes[-1].startswith(f"{name} is left out")

@@ -137,7 +137,8 @@ def test_performance_page(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", ["README.md", "README.zh-CN.md"])
 def test_ci_runs_the_two_commands(page):
     commands = [line.split("#")[0].strip() for line in block(page, "sh").splitlines()]
-    assert commands == re.findall(r"^ .*\b(scripts/\w+)$", text_of(".ci/run"), re.MULTILINE)
+    stage = text_of(".ci/run").partition("stage_tests() {")[2].partition("\n}")[0]
+    assert commands == re.findall(r"^ .*\b(scripts/\w+)$", stage, re.MULTILINE)
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -153,10 +153,7 @@ namespace poolfold::cpu::average {
 Outcome global(const Descriptor& given, const PlanContext& context) {
   if (context.isa == Isa::portable) return Declined{"a vector has one lane"};
   if (const auto declined = check_vector_sizes(given)) return *declined;
-  for (const Axis& axis : given.geometry.axes) {
-    if (axis.windows > 1 || axis.kernel != axis.extent || axis.dilation > 1 || axis.before > 0)
-      return Declined{"a window is not the whole plane"};
-  }
+  if (!direct::is_global(given.geometry)) return Declined{"a window is not the whole plane"};
   // An axis of one element adds nothing to the order of a sum, and would leave lanes idle.
   Descriptor descriptor = given;
   Geometry& geometry = descriptor.geometry;

@@ -203,9 +203,10 @@ def _model_row(name: str, channels_last: bool, training: bool) -> Row:
 
 def whole_models() -> Table:
     names, absences = [], []
-    for name, (build, _) in MODELS.items():
+    for name in MODELS:
         try:
-            build()
+            if name.startswith("torchvision"):
+                importlib.import_module("torchvision.models")
             names.append(name)
         except (ImportError, RuntimeError) as error:  # The latter if it is for another PyTorch.
             absences.append(f"{name} is left out: {error}")

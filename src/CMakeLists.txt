@@ -16,8 +16,8 @@ include("${poolfold_SOURCE_DIR}/cmake/Highway.cmake")
 find_package(Threads REQUIRED)
 
 set(kernels
-  cpu/average/global.cpp cpu/average/kernels.cpp cpu/average/pairs.cpp cpu/average/stencil.cpp
-  cpu/average/uneven.cpp
+  cpu/average/global.cpp cpu/average/kernels.cpp cpu/average/long_windows.cpp cpu/average/pairs.cpp
+  cpu/average/stencil.cpp cpu/average/uneven.cpp
   cpu/direct/accumulate.cpp cpu/direct/adaptive.cpp cpu/direct/channels.cpp cpu/direct/flat.cpp
   cpu/direct/gather.cpp cpu/direct/indices.cpp cpu/direct/pairs.cpp cpu/direct/phase_fold.cpp
   cpu/direct/rolling.cpp cpu/direct/route.cpp cpu/direct/scatter.cpp cpu/direct/slide.cpp

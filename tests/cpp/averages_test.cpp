@@ -91,6 +91,19 @@ Problem global(RandomCase& random) {
   return p;
 }
 
+// Either side may have one more level in the order of its sum.
+Problem long_without_padding(RandomCase& random) {
+  std::vector<Slide> slides(random.between(1, 2));
+  for (Slide& s : slides) {
+    const int64_t level = random.one_of({8, 16, 64, 128, 512, slides.size() == 1 ? 4096 : 64});
+    const int64_t kernel =
+        random.one_of({1, random.between(1, level), level + random.between(-1, 1)});
+    const int64_t stride = random.one_of({kernel, random.between(1, kernel + 3)});
+    s = {kernel + random.between(0, random.one_of({0, 2, 20}) * stride), kernel, stride};
+  }
+  return {any_float(random), random.between(1, 3), random.one_of({1, 3, 17}), slides};
+}
+
 // The windows that have a kernel of their own.
 Problem of_networks(RandomCase& random) {
   std::vector<Slide> slides(random.between(1, 3));
@@ -273,6 +286,10 @@ TEST_F(Averages, OfWindowsApart) { compare_drawn(100, Size::apart); }
 TEST_F(Averages, AtEachStride) { compare_drawn(250, each_stride, {1, 15000}, 100000); }
 TEST_F(Averages, OfHundredsOfTaps) { compare_drawn(200, one_long_axis, {1, 20000}, 400000); }
 TEST_F(Averages, OfWholePlanes) { compare_drawn(100, global, {1, 30000}, 30000); }
+TEST_F(Averages, OfLongWindowsWithoutPadding) {
+  compare_drawn(120, long_without_padding, {1, 40000}, 60000);
+  expect_ran("direct_long", 80);
+}
 TEST_F(Averages, OfManyTiles) { compare_drawn(24, many_tiles, {70000, 200000}, 3000000); }
 TEST_F(Averages, OfTheWindowsOfNetworks) {
   compare_drawn(400, of_networks, {1, 12000}, 100000);

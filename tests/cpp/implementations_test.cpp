@@ -128,6 +128,9 @@ TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   const Problem frames{DType::float32, 1, 1, {{160000, 16000, 8000}}};
   EXPECT_EQ(choice_for(descriptor_of(kFold, frames)), "direct_transposed_fold");
   EXPECT_EQ(choice_for(descriptor_of(kUnfold, frames)), "direct_transposed_unfold");
+  EXPECT_EQ(choice_for(descriptor_of(kAvgPool, square(28, 28, 28))), "direct_long_average");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, {DType::float64, 2, 3, {{10000, 125, 125, 2}}})),
+            "direct_taps");
 }
 
 TEST(Implementations, AFoldThatOutgrowsTheTileProgramsIsAccumulated) {
@@ -168,6 +171,14 @@ TEST(Implementations, EveryTypeIsPooledInVectors) {
       const Problem problem = square(200, 41, 1, static_cast<DType>(type));
       EXPECT_EQ(choice_for(descriptor_of(op, problem)), "simd_pool") << describe(problem);
     }
+  }
+}
+
+TEST(Implementations, EveryTypeHasAdaptiveMaximaInVectors) {
+  if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
+  for (int type = 0; type <= static_cast<int>(DType::boolean); ++type) {
+    const ConstView x{nullptr, static_cast<DType>(type), {2, 8, 61, 50}};
+    EXPECT_EQ(choice_for(poolfold::describe(kAdaptiveMaxPool, {x}, {}, {7, 7})), "direct_adaptive");
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "cpu/average/tile_runner.hpp"
 #include "cpu/runtime/parallel.hpp"
@@ -99,6 +100,22 @@ Extents choose_tile(const Passes& passes, const PlanContext& context, int64_t su
 }
 
 }  // namespace
+
+Geometry without_identities(const Geometry& given) {
+  Geometry geometry{given.outer(), given.inner(), true, 3, given.axes};
+  Axes& axes = geometry.axes;
+  for (Axis& axis : axes) {
+    if (axis.windows == 1) axis.stride = axis.span();  // It overlaps no other window.
+  }
+  for (size_t i = 0; i < 2 && axes[2].is_identity(); ++i) {
+    geometry.channels *= axes[2].extent;
+    axes = {Axis{}, axes[0], axes[1]};
+  }
+  for (size_t i = 0; i < 2 && axes[i].is_identity(); ++i) {
+    geometry.batch *= std::exchange(axes[i], {}).extent;
+  }
+  return geometry;
+}
 
 Outcome plan(const Descriptor& descriptor, const PlanContext& context) {
   if (const auto declined = check_vector_sizes(descriptor)) return *declined;

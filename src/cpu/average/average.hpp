@@ -1,4 +1,4 @@
-// The vector implementations of averages. Each also takes the gradient.
+// The vector implementations of averages. All but `long_windows` take the gradient.
 #pragma once
 
 #include "cpu/plan.hpp"
@@ -12,6 +12,13 @@ Outcome global(const Descriptor& descriptor, const PlanContext& context);
 
 // Short adaptive windows of a sequence.
 Outcome uneven(const Descriptor& descriptor, const PlanContext& context);
+
+// Long channels-first windows without padding. It sums each into a line of this many terms.
+Outcome long_windows(const Descriptor& descriptor, const PlanContext& context);
+inline constexpr int64_t kLineTerms = 64;
+
+// Axes that are not pooled join `outer` and `inner` where they can.
+Geometry without_identities(const Geometry& geometry);
 
 // `global` fills several such planes at once.
 inline bool has_small_planes(const Geometry& geometry) {

@@ -7,7 +7,6 @@
 
 #include "cpu/average/average.hpp"
 #include "cpu/average/rows-inl.hpp"
-#include "cpu/direct/transpose-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace poolfold::cpu::HWY_NAMESPACE {
@@ -151,8 +150,7 @@ HWY_AFTER_NAMESPACE();
 namespace poolfold::cpu::average {
 
 Outcome global(const Descriptor& given, const PlanContext& context) {
-  if (context.isa == Isa::portable) return Declined{"a vector has one lane"};
-  if (const auto declined = check_vector_sizes(given)) return *declined;
+  if (const auto declined = direct::check_lanes(given, context)) return *declined;
   if (!direct::is_global(given.geometry)) return Declined{"a window is not the whole plane"};
   // An axis of one element adds nothing to the order of a sum, and would leave lanes idle.
   Descriptor descriptor = given;

@@ -6,7 +6,6 @@
 
 #include "cpu/average/kernels.hpp"
 #include "cpu/average/rows-inl.hpp"
-#include "cpu/direct/transpose-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace poolfold::cpu::HWY_NAMESPACE {
@@ -142,22 +141,6 @@ void transpose_rows(Place src, Place dst, average::Loop rows, int64_t columns) {
       }
     }
   }
-}
-
-// From eight vectors of adjacent terms to the sums of each eight.
-template <class D, class V = hn::Vec<D>>
-HWY_INLINE V sums_of_eights(D d, V (&terms)[kRadix]) {
-  POOLFOLD_EACH_BELOW(round, 3) {
-    V sorted[kRadix];
-    POOLFOLD_EACH_BELOW(i, kRadix / 2) {
-      sorted[i] = evens(d, terms[2 * i], terms[2 * i + 1]);
-      sorted[i + kRadix / 2] = odds(d, terms[2 * i], terms[2 * i + 1]);
-    }
-    POOLFOLD_EACH_BELOW(i, kRadix) terms[i] = sorted[i];
-  }
-  V sum = hn::Zero(d);
-  POOLFOLD_EACH_BELOW(i, kRadix) sum += terms[i];
-  return sum;
 }
 
 // The sum of some of a window's terms, of which term 0 is at `first`.

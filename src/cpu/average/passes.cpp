@@ -4,26 +4,11 @@
 // term in one vector.
 #include "cpu/average/passes.hpp"
 
+#include "cpu/average/average.hpp"
 #include "cpu/direct/tiles.hpp"
 
 namespace poolfold::cpu::average {
 namespace {
-
-Geometry without_identities(const Geometry& given) {
-  Geometry geometry{given.outer(), given.inner(), true, 3, given.axes};
-  Axes& axes = geometry.axes;
-  for (Axis& axis : axes) {
-    if (axis.windows == 1) axis.stride = axis.span();  // It overlaps no other window.
-  }
-  for (size_t i = 0; i < 2 && axes[2].is_identity(); ++i) {
-    geometry.channels *= axes[2].extent;
-    axes = {Axis{}, axes[0], axes[1]};
-  }
-  for (size_t i = 0; i < 2 && axes[i].is_identity(); ++i) {
-    geometry.batch *= std::exchange(axes[i], {}).extent;
-  }
-  return geometry;
-}
 
 // Such a pass writes evenly spaced rows of sums: it can't leave room for padding, divide or round.
 bool writes_rows(const Pass& pass) {

@@ -54,7 +54,7 @@ struct Passes {
   // Of pass `i`, whose source has that box.
   Layout layout_of(size_t i, const Tile& tile, const Box& source) const;
 
-  Geometry geometry;  // axes that are not pooled have joined `outer` and `inner` where they can
+  Geometry geometry;  // without identities
   Divisor divisor;
   bool adjoint;
   int64_t lanes;

@@ -110,8 +110,7 @@ namespace poolfold::cpu::average {
 
 Outcome uneven(const Descriptor& descriptor, const PlanContext& context) {
   constexpr int64_t kTileElements = 2048;
-  if (context.isa == Isa::portable) return Declined{"a vector has one lane"};
-  if (const auto declined = check_vector_sizes(descriptor)) return *declined;
+  if (const auto declined = direct::check_lanes(descriptor, context)) return *declined;
   const Geometry& geometry = descriptor.geometry;
   const auto& [depth, height, width] = geometry.axes;
   if (width.spacing != Spacing::adaptive || depth.extent * height.extent > 1 ||

@@ -104,7 +104,6 @@ class Accumulator {
 
   // The same, an entry at a time. A later window has a pixel's earlier tap.
   HWY_NOINLINE void add_by_windows(int64_t entry, Lane* sums, int64_t count) const {
-    const hn::CappedTag<Lane, 1> one;
     const auto cols = cols_;
     const Axis width = axes_[2];
     const int64_t row_pitch = axes_[1].stride * row_.pitch, tap_pitch = per_tap_[kWidth];
@@ -115,7 +114,7 @@ class Accumulator {
         const int64_t start = width.start(window);
         for (int64_t tap = taps.begin; tap < taps.end; ++tap) {
           sums[start + tap * width.dilation] +=
-              hn::GetLane(Number<T>::read(one, cols, entry + window + tap * tap_pitch, Whole{}));
+              Number<T>::read_one(cols, entry + window + tap * tap_pitch);
         }
       }
     }

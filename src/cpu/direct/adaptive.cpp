@@ -164,7 +164,7 @@ bool pool_adaptively(const Call& call, const Pointers& tensors, const Box& tile,
 }
 
 direct::Kernel choose_kernel(const Descriptor& descriptor) {
-  return visit_float(descriptor.dtype, [](auto type) -> direct::Kernel {
+  return visit(descriptor.dtype, [](auto type) -> direct::Kernel {
     return pool_adaptively<typename decltype(type)::type>;
   });
 }
@@ -182,7 +182,6 @@ Outcome adaptive(const Descriptor& descriptor, const PlanContext& context) {
   constexpr int64_t kMostColumns = 128, kBytesPerColumn = 2 * kCacheLine + sizeof(Range);
   const Geometry& geometry = descriptor.geometry;
   if (geometry.is_evenly_spaced()) return Declined{"the windows are evenly spaced"};
-  if (!is_float(descriptor.dtype)) return Declined{"the type is no float"};
   if (const auto declined = check_adaptive_pooling(descriptor, context)) return *declined;
 
   const Extents windows = pooled_extents(geometry);

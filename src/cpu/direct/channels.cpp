@@ -76,10 +76,8 @@ struct CodeReducer {
       const auto is_equal = hn::RebindMask(DI(), next.value == best.value);
       best.code =
           hn::IfThenElse(hn::And(is_equal, best.code < hn::Zero(DI())), next.code, best.code);
-    } else if constexpr (!std::is_integral_v<T>) {
-      best = first_max_or_last_nan(best, next);
     } else {
-      best = first_max(best, next);
+      best = first_max_or_last_nan(best, next);
     }
   }
   template <class Lanes>

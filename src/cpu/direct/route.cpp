@@ -82,8 +82,7 @@ class Router {
       const auto add_term = [&](int64_t at, int64_t channel) POOLFOLD_INLINE {
         const auto pixel = static_cast<uint64_t>(self.indices_[at] - pixels.begin);
         if (pixel >= size) return;
-        const hn::CappedTag<Lane, 1> one;
-        sums[pixel * pitch + channel] += hn::GetLane(Number<T>::read(one, self.grad_, at, Whole{}));
+        sums[pixel * pitch + channel] += Number<T>::read_one(self.grad_, at);
       };
       const int64_t first = self.first_ + (plane * self.windows_ + windows.begin) * self.inner_;
       const int64_t end = first + windows.size() * self.inner_;
@@ -142,7 +141,7 @@ HWY_AFTER_NAMESPACE();
 namespace poolfold::cpu::direct {
 
 Outcome route(const Descriptor& descriptor, const PlanContext& context) {
-  constexpr int64_t kCachedElements = 4 << 10, kPixelsPerLook = 16, kFewestChannels = 32;
+  constexpr int64_t kPixelsPerLook = 16, kFewestChannels = 32;
   const Geometry& geometry = descriptor.geometry;
   const int64_t pixels = geometry.pixels(), windows = geometry.windows(), inner = geometry.inner();
   const Extents extents = {geometry.outer(), 1, 1, pixels, inner};

@@ -151,14 +151,21 @@ class TapPooler {
     hn::Store(identity<Max>(d), d, piece);  // The last piece may be read past its window.
   }
 
-  // Long windows: reduces each to one vector.
+  // Long windows: reduces each to one vector. Every load starts at a tap, so that the gaps of a
+  // dilated window stay in the same lanes.
   HWY_NOINLINE void pieces_from_windows(Lane* pieces, int32_t* starts) const {
     const D d;
     const auto x = x_;
+    const int64_t dilation = call_.geometry.axes[2].dilation;
+    const int64_t step = round_up(kLanes<D>, dilation), reach = step - dilation + 1;
     int32_t used = 0;
-    for_each_window([&](const Rows& rows, int64_t /*start*/, Range real) POOLFOLD_INLINE {
+    for_each_window([&](const Rows& rows, int64_t start, Range real) POOLFOLD_INLINE {
+      if (dilation > 1 && real.size() < span_) {
+        real = {start + round_up(real.begin - start, dilation),
+                real.end - (real.end - 1 - start) % dilation};
+      }
       V even = identity<Max>(d), odd = even;
-      const int64_t last = real.size() - kLanes<D>;
+      const int64_t last = real.size() - reach;
       for (const Row& row : rows) {
         const auto first = x + (rows.src + row.offset + real.begin);
         if (HWY_UNLIKELY(last < 0)) {
@@ -167,12 +174,14 @@ class TapPooler {
           continue;
         }
         int64_t at = 0;
-        for (; at + kLanes<D> < last; at += 2 * kLanes<D>) {
+        for (; at + step < last; at += 2 * step) {
           even = combine<Max>(d, even, Number<T>::read(d, first, at, Whole{}));
-          odd = combine<Max>(d, odd, Number<T>::read(d, first, at + kLanes<D>, Whole{}));
+          odd = combine<Max>(d, odd, Number<T>::read(d, first, at + step, Whole{}));
         }
         if (at < last) even = combine<Max>(d, even, Number<T>::read(d, first, at, Whole{}));
-        odd = combine<Max>(d, odd, Number<T>::read(d, first, last, Whole{}));
+        with_lanes(d, reach, [&](auto lanes) POOLFOLD_INLINE {
+          odd = combine<Max>(d, odd, Number<T>::read(d, first, last, lanes));
+        });
       }
       hn::Store(combine<Max>(d, even, odd), d, pieces + used);
       *starts++ = used;
@@ -348,12 +357,14 @@ Outcome taps(const Descriptor& given, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
   const Axis& width = geometry.axes[2];
   const int64_t lanes = lanes_of(descriptor, context);
-  if (width.dilation > 1 && (!is_short(width, lanes) || descriptor.codes != Codes::none))
-    return Declined{"a dilated window is long or has codes"};
+  if (width.dilation > 1 && descriptor.codes != Codes::none)
+    return Declined{"a dilated window has codes"};
   if (const auto declined = Rows::check(geometry)) return *declined;
   if (!context.ignores_cost) {
     if (!beats_tile_programs(descriptor)) return Declined{"a tile program costs less"};
-    if (visits_per_element(geometry) > 8) return Declined{"the windows overlap too far"};
+    const int64_t spread = is_short(width, lanes) ? 1 : width.dilation;
+    if (spread > 1 && width.kernel < 12) return Declined{"a dilated window has few taps"};
+    if (spread * visits_per_element(geometry) > 8) return Declined{"the windows overlap too far"};
   }
   const Extents windows = pooled_extents(geometry);
   int64_t most = std::min(kPieceLanes / lanes, fair_share(descriptor, context, volume(windows)));

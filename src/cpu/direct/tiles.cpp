@@ -24,8 +24,13 @@ bool has_32_bit_codes(const Descriptor& descriptor) {
 
 }  // namespace
 
-std::optional<Declined> check_vectors(const Descriptor& descriptor, const PlanContext& context) {
+std::optional<Declined> check_lanes(const Descriptor& descriptor, const PlanContext& context) {
   if (context.isa == Isa::portable) return Declined{"a vector has one lane"};
+  return check_vector_sizes(descriptor);
+}
+
+std::optional<Declined> check_vectors(const Descriptor& descriptor, const PlanContext& context) {
+  if (const auto declined = check_lanes(descriptor, context)) return declined;
   return check_vector_geometry(descriptor);
 }
 
@@ -46,8 +51,7 @@ std::optional<Declined> check_adaptive_pooling(const Descriptor& descriptor,
   if (descriptor.reduction != Reduction::max) return Declined{"the reduction is not max"};
   if (descriptor.codes != Codes::none && descriptor.codes != Codes::indices)
     return Declined{"the codes are no indices"};
-  if (context.isa == Isa::portable) return Declined{"a vector has one lane"};
-  if (const auto declined = check_vector_sizes(descriptor)) return declined;
+  if (const auto declined = check_lanes(descriptor, context)) return declined;
   if (descriptor.geometry.pixels() > kInt32Max) return Declined{"a code needs over 31 bits"};
   return std::nullopt;
 }

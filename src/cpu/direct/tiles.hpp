@@ -31,6 +31,9 @@ struct Tiling {
 };
 
 // The reason why no direct vector kernel takes the call, if there is one.
+std::optional<Declined> check_lanes(const Descriptor& descriptor, const PlanContext& context);
+
+// The same for a kernel that needs evenly spaced windows.
 std::optional<Declined> check_vectors(const Descriptor& descriptor, const PlanContext& context);
 
 // The same for a kernel of max pooling, whose codes have 32 bits.
@@ -54,6 +57,9 @@ std::optional<Declined> check_sliding_cost(const Descriptor& descriptor,
 // Declines a few channels that would leave most lanes of their vector idle.
 std::optional<Declined> check_channel_cost(const Descriptor& descriptor,
                                            const PlanContext& context);
+
+// A tile of sums this large stays in the first level of the cache.
+inline constexpr int64_t kCachedElements = 4 << 10;
 
 // How many of these items a tile should hold for each thread to get several tiles.
 int64_t fair_share(const Descriptor& descriptor, const PlanContext& context, int64_t items);

@@ -11,16 +11,48 @@
 HWY_BEFORE_NAMESPACE();
 namespace poolfold::cpu::HWY_NAMESPACE {
 
-template <class D, int64_t kRound = kLanes<D>>
-HWY_INLINE void transpose([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> (&v)[kLanes<D>]) {
+// Each round interleaves the first half of every `kSide` vectors with their second half.
+template <int64_t kSide, int64_t kRound = kSide, class V, int64_t kCount, class Interleave>
+HWY_INLINE void shuffle_squares([[maybe_unused]] V (&v)[kCount],
+                                [[maybe_unused]] Interleave interleave) {
   if constexpr (kRound > 1) {
-    hn::Vec<D> next[kLanes<D>];
-    POOLFOLD_EACH_BELOW(i, kLanes<D> / 2) {
-      zip(d, v[i], v[i + kLanes<D> / 2], next[2 * i], next[2 * i + 1]);
+    V next[kCount];
+    POOLFOLD_EACH_BELOW(i, kCount / 2) {
+      const int64_t low = i / (kSide / 2) * kSide + i % (kSide / 2);
+      interleave(v[low], v[low + kSide / 2], next[2 * i], next[2 * i + 1]);
     }
-    POOLFOLD_EACH_BELOW(i, kLanes<D>) v[i] = next[i];
-    transpose<D, kRound / 2>(d, v);
+    POOLFOLD_EACH_BELOW(i, kCount) v[i] = next[i];
+    shuffle_squares<kSide, kRound / 2>(v, interleave);
   }
+}
+
+#if HWY_TARGET != HWY_SCALAR
+
+// Transposes the squares with a side of 16 bytes, each in its place.
+template <class D, class V, int64_t kCount>
+HWY_INLINE void transpose_blocks(D d, V (&v)[kCount]) {
+  shuffle_squares<16 / sizeof(hn::TFromD<D>)>(v, [&](V a, V b, V& low, V& high) POOLFOLD_INLINE {
+    low = hn::InterleaveLower(d, a, b);
+    high = hn::InterleaveUpper(d, a, b);
+  });
+}
+
+#endif
+
+template <class D, class V = hn::Vec<D>>
+HWY_INLINE void transpose(D d, hn::Vec<D> (&v)[kLanes<D>]) {
+#if HWY_TARGET == HWY_AVX2
+  // There each `zip` would exchange the halves anew.
+  POOLFOLD_EACH_BELOW(i, kLanes<D> / 2) {
+    const V first = v[i], second = v[i + kLanes<D> / 2];
+    v[i] = hn::ConcatLowerLower(d, second, first);
+    v[i + kLanes<D> / 2] = hn::ConcatUpperUpper(d, second, first);
+  }
+  transpose_blocks(d, v);
+#else
+  shuffle_squares<kLanes<D>>(
+      v, [&](V a, V b, V& low, V& high) POOLFOLD_INLINE { zip(d, a, b, low, high); });
+#endif
 }
 
 #if HWY_TARGET != HWY_SCALAR
@@ -45,15 +77,7 @@ HWY_INLINE void store_transposed(D d, hn::Vec<D> (&v)[kCount], hn::TFromD<D>* ru
                                  int64_t lanes) {
   const hn::Full128<hn::TFromD<D>> block;
   constexpr int64_t kSide = kLanes<decltype(block)>;
-  POOLFOLD_EACH_BELOW(round, kSide / 2) {
-    hn::Vec<D> next[kCount];
-    POOLFOLD_EACH_BELOW(i, kCount / 2) {
-      const int64_t low = i / (kSide / 2) * kSide + i % (kSide / 2);
-      next[2 * i] = hn::InterleaveLower(d, v[low], v[low + kSide / 2]);
-      next[2 * i + 1] = hn::InterleaveUpper(d, v[low], v[low + kSide / 2]);
-    }
-    POOLFOLD_EACH_BELOW(i, kCount) v[i] = next[i];
-  }
+  transpose_blocks(d, v);
   POOLFOLD_EACH_BELOW(lane, kLanes<D>) {
     if (lane % kSide == 0 && lane >= lanes) break;
     POOLFOLD_EACH_BELOW(i, kCount / kSide) {

@@ -23,18 +23,17 @@ HWY_NOINLINE void unfold_taps(Memory<Bits> x, const int64_t* starts, int64_t cou
                               To* cols, int64_t tap_pitch) {
   using D = typename Number<Bits>::D;
   const D d;
-  const hn::Rebind<hwy::MakeFloat<hn::TFromD<D>>, D> df;
   for (int64_t window = 0; window < count; window += kLanes<D>) {
-    hn::Vec<decltype(df)> square[kLanes<D>];
+    hn::Vec<D> square[kLanes<D>];
     POOLFOLD_EACH_BELOW(i, kLanes<D>) {
       prefetch(x.data + ahead, starts[window + i]);
-      square[i] = hn::BitCast(df, Number<Bits>::read(d, x, starts[window + i], Whole{}));
+      square[i] = Number<Bits>::read(d, x, starts[window + i], Whole{});
     }
-    transpose(df, square);
+    transpose(d, square);
     with_lanes(d, count - window, [&](auto lanes) POOLFOLD_INLINE {
       POOLFOLD_EACH_BELOW(i, kLanes<D>) {
         prefetch(cols, (i + kLanes<D>)*tap_pitch + window);
-        Number<To>::write(hn::BitCast(d, square[i]), d, cols + i * tap_pitch + window, lanes);
+        Number<To>::write(square[i], d, cols + i * tap_pitch + window, lanes);
       }
     });
   }

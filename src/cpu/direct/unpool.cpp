@@ -59,9 +59,7 @@ bool unpool_pixels(const Call& call, const Pointers& tensors, const Box& tile, s
   // Several, as an addition would wait for the one before it.
   Lane elsewhere[8] = {};
   for_each_term(call, tensors[1], tile, [&](int32_t place, int64_t at) POOLFOLD_INLINE {
-    const hn::CappedTag<Lane, 1> one;
-    *(place < 0 ? elsewhere + (at & 7) : sums + place) +=
-        hn::GetLane(Number<T>::read(one, grad, at, Whole{}));
+    *(place < 0 ? elsewhere + (at & 7) : sums + place) += Number<T>::read_one(grad, at);
   });
   if (in_scratch) write_run<T>(sums, out, size, call.streams);
   return true;
@@ -113,7 +111,7 @@ HWY_AFTER_NAMESPACE();
 namespace poolfold::cpu::direct {
 namespace {
 
-constexpr int64_t kCachedElements = 4 << 10, kMostElements = 128 << 10;
+constexpr int64_t kMostElements = 128 << 10;
 
 // About how many cycles an element of such a tile spends on the windows that reach into it.
 double cost_of_windows(const Geometry& geometry, const Extents& tile) {

@@ -53,17 +53,21 @@ HWY_INLINE Winner<D, kWithCodes> first_max(Winner<D, kWithCodes> earlier,
   return earlier;
 }
 
-// The whole rule, for floats: a later NaN wins too.
+// The whole rule: a later NaN wins too.
 template <class D, bool kWithCodes>
 HWY_INLINE Winner<D, kWithCodes> first_max_or_last_nan(Winner<D, kWithCodes> earlier,
                                                        Winner<D, kWithCodes> later) {
-  const auto wins = hn::Or(later.value > earlier.value, hn::IsNaN(later.value));
-  if constexpr (kWithCodes) {
-    const hn::RebindToSigned<D> di;
-    earlier.code = hn::IfThenElse(hn::RebindMask(di, wins), later.code, earlier.code);
+  if constexpr (std::is_integral_v<hn::TFromD<D>>) {
+    return first_max(earlier, later);
+  } else {
+    const auto wins = hn::Or(later.value > earlier.value, hn::IsNaN(later.value));
+    if constexpr (kWithCodes) {
+      const hn::RebindToSigned<D> di;
+      earlier.code = hn::IfThenElse(hn::RebindMask(di, wins), later.code, earlier.code);
+    }
+    earlier.value = hn::IfThenElse(wins, later.value, earlier.value);
+    return earlier;
   }
-  earlier.value = hn::IfThenElse(wins, later.value, earlier.value);
-  return earlier;
 }
 
 // Four windows that are one element apart. `fetch(i)` gives one of their `count` elements: three at

@@ -179,6 +179,19 @@ HWY_INLINE hn::Vec<D> odds([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> low
 #endif
 }
 
+#if HWY_TARGET == HWY_AVX3
+
+// The same for blocks of 16 bytes.
+HWY_INLINE hn::Vec512<float> even_blocks(hn::Vec512<float> low, hn::Vec512<float> high) {
+  return {_mm512_shuffle_f32x4(low.raw, high.raw, _MM_SHUFFLE(2, 0, 2, 0))};
+}
+
+HWY_INLINE hn::Vec512<float> odd_blocks(hn::Vec512<float> low, hn::Vec512<float> high) {
+  return {_mm512_shuffle_f32x4(low.raw, high.raw, _MM_SHUFFLE(3, 1, 3, 1))};
+}
+
+#endif
+
 // The inverse of `evens` and `odds`, for lanes of 32 or 64 bits.
 template <class D, class V = hn::Vec<D>>
 HWY_INLINE void zip([[maybe_unused]] D d, V even, V odd, V& low, V& high) {
@@ -190,8 +203,14 @@ HWY_INLINE void zip([[maybe_unused]] D d, V even, V odd, V& low, V& high) {
   const hn::RebindToUnsigned<D> du;
   const auto lane = hn::Iota(du, 0);
   const auto first = hn::ShiftRight<1>(lane) + hn::OddEven(hn::Set(du, kLanes<D>), hn::Zero(du));
-  const auto second = first + hn::Set(du, kLanes<D> / 2);
-  if constexpr (sizeof(hn::TFromD<D>) == 4) {
+  [[maybe_unused]] const auto second = first + hn::Set(du, kLanes<D> / 2);
+  if constexpr (std::is_integral_v<hn::TFromD<D>>) {
+    const hn::Rebind<hwy::MakeFloat<hn::TFromD<D>>, D> df;
+    hn::Vec<decltype(df)> halves[2];
+    zip(df, hn::BitCast(df, even), hn::BitCast(df, odd), halves[0], halves[1]);
+    low = hn::BitCast(d, halves[0]);
+    high = hn::BitCast(d, halves[1]);
+  } else if constexpr (sizeof(hn::TFromD<D>) == 4) {
     low = V{_mm512_permutex2var_ps(even.raw, first.raw, odd.raw)};
     high = V{_mm512_permutex2var_ps(even.raw, second.raw, odd.raw)};
   } else {

@@ -39,6 +39,10 @@ struct Number {
     }
   }
 
+  static HWY_INLINE Lane read_one(Memory<Stored<T>> from, int64_t at) {
+    return hn::GetLane(read(hn::CappedTag<Lane, 1>(), from, at, Whole{}));
+  }
+
   // For values that T holds exactly, and for the lanes' identities, which become those of T.
   template <class DN, class Lanes>
   static HWY_INLINE void write(hn::Vec<DN> v, DN /*d*/, Stored<T>* to, Lanes lanes) {

@@ -15,7 +15,6 @@ namespace {
 template <class T, class Code>
 void scatter(const Sweep& sweep, const KernelArgs& args) {
   using Lane = typename Number<T>::Lane;
-  const hn::CappedTag<Lane, 1> d;
   const Memory<Stored<T>> grad(args.src.values);
   const Code* const codes = Memory<Code>(args.src.codes).data;
   Lane* const sums = Memory<Lane>(args.dst.values).data;
@@ -26,7 +25,7 @@ void scatter(const Sweep& sweep, const KernelArgs& args) {
     Lane* window = sums + to;
     for (const int64_t end = from + run.count * run.src; from != end; from += run.src) {
       const size_t code = sizeof(Code) == 1 ? codes[from] : std::min<size_t>(codes[from], last);
-      window[taps[code].offset] += hn::GetLane(Number<T>::read(d, grad, from, Whole{}));
+      window[taps[code].offset] += Number<T>::read_one(grad, from);
       window += run.dst;
     }
   });

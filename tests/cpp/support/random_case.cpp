@@ -31,7 +31,7 @@ Slide RandomCase::apart(int64_t longest) {
   const int64_t extent = between(1, longest);
   if (one_in(4)) return {extent, extent, extent};
   const int64_t kernel = between(1, std::min(extent, one_of({4, 9, 18, 70, 70})));
-  const int64_t dilation = one_in(8) ? 2 : 1;
+  const int64_t dilation = one_in(5) ? one_of({2, 2, 3, between(4, 20)}) : 1;
   const int64_t stride = dilation * kernel + (one_in(4) ? between(0, 20) : 0);
   const int64_t pad = one_in(5) ? between(0, kernel - 1) : 0;
   return {extent, kernel, stride, dilation, pad, pad};

@@ -1,0 +1,249 @@
+// Averages of long channels-first windows, such as global ones. Each window's columns are summed
+// into a line of scratch. Transposed, the lines are the terms of a vector of windows.
+#include "cpu/simd/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/average/long_windows.cpp"
+#include <hwy/foreach_target.h>
+
+#include <utility>
+
+#include "cpu/average/average.hpp"
+#include "cpu/average/rows-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace poolfold::cpu::HWY_NAMESPACE {
+namespace {
+
+#if HWY_TARGET != HWY_SCALAR
+
+using average::kLineTerms;
+
+// A line may run on into those after it, as long as they are still to be filled.
+template <class T>
+class Lines {
+ public:
+  using D = typename Number<T>::D;
+  using V = hn::Vec<D>;
+  using Lane = Wide<T>;
+  static constexpr int64_t kN = kLanes<D>;
+
+  Lines(const Geometry& geometry, void* x, std::byte* scratch)
+      : x_(memory_of<T>(x, volume(image_extents(geometry)))),
+        pitch_(geometry.axes[2].extent),
+        rows_(geometry.axes[1].kernel),
+        columns_(geometry.axes[2].kernel),
+        lines_(reinterpret_cast<Lane*>(scratch)) {
+    POOLFOLD_EACH_BELOW(i, kRadix) last_step_[i] = Clip<D>(i * kN, columns_ % kStep);
+  }
+
+  // Of the windows that start at these elements.
+  HWY_INLINE V sums(const int64_t* starts, int64_t count) const {
+    if (rows_ == 1 && columns_ > kLineTerms) {
+      sum_eights_of_rows(starts, count);
+      return sum_lines(shortened(ceil_div(columns_, kRadix)));
+    }
+    constexpr void (Lines::*kByLastVectors[])(const int64_t*, int64_t)
+        const = {&Lines::sum_columns<1>, &Lines::sum_columns<2>, &Lines::sum_columns<3>,
+                 &Lines::sum_columns<4>};
+    (this->*kByLastVectors[(columns_ - 1) / kN % kBlock])(starts, count);
+    return sum_lines(shortened(columns_));
+  }
+
+ private:
+  static constexpr int64_t kBlock = 4, kStep = kRadix * kN;
+
+  static int64_t shortened(int64_t terms) {
+    return terms <= kLineTerms ? terms : shortened(ceil_div(terms, kRadix));
+  }
+
+  // Sums the eights of a line until it has `shortened` terms. Zeros fill its last vector.
+  static HWY_NOINLINE void shorten(Lane* line, int64_t terms) {
+    const D d;
+    for (; terms > kLineTerms; terms = ceil_div(terms, kRadix)) {
+      for (int64_t at = 0; at < terms; at += kStep) {
+        V v[kRadix];
+        POOLFOLD_EACH_BELOW(i, kRadix)
+          v[i] = at + i * kN < terms ? hn::Load(d, line + at + i * kN) : hn::Zero(d);
+        hn::Store(sums_of_eights(d, v), d, line + at / kRadix);
+      }
+    }
+  }
+
+  HWY_NOINLINE void sum_eights_of_rows(const int64_t* starts, int64_t count) const {
+    const D d;
+    const int64_t whole = columns_ & -kStep, terms = ceil_div(columns_, kRadix);
+    for (int64_t lane = 0; lane < count; ++lane) {
+      Lane* sums = lines_ + lane * kLineTerms;
+      auto row = x_ + starts[lane];
+      V v[kRadix];
+      for (int64_t at = 0; at < whole; at += kStep, sums += kN, row = row + kStep) {
+        POOLFOLD_EACH_BELOW(i, kRadix) v[i] = Number<T>::read(d, row, i * kN, Whole{});
+        hn::Store(sums_of_eights(d, v), d, sums);
+      }
+      if (whole < columns_) {
+        POOLFOLD_EACH_BELOW(i, kRadix)
+          v[i] = read_clipped_as_zeros<T>(d, row, i * kN, last_step_[i]);
+        hn::Store(sums_of_eights(d, v), d, sums);
+      }
+      if (terms > kLineTerms) shorten(lines_ + lane * kLineTerms, terms);
+    }
+  }
+
+  template <int64_t kLastVectors>
+  HWY_NOINLINE void sum_columns(const int64_t* starts, int64_t count) const {
+    const D d;
+    const int64_t whole = (columns_ - 1) & -(kBlock * kN), rows = rows_, pitch = pitch_;
+    with_lanes(d, columns_ - whole - (kLastVectors - 1) * kN, [&](auto lanes) POOLFOLD_INLINE {
+      for (int64_t lane = 0; lane < count; ++lane) {
+        Lane* const line = lines_ + lane * kLineTerms;
+        const auto first = x_ + starts[lane];
+        for (int64_t at = 0; at < whole; at += kBlock * kN)
+          sum_rows<kBlock>(first + at, rows, pitch, Whole{}, line + at);
+        sum_rows<kLastVectors>(first + whole, rows, pitch, lanes, line + whole);
+        if (columns_ > kLineTerms) shorten(line, columns_);
+      }
+    });
+  }
+
+  // `last` are the lanes of the last vector.
+  template <int64_t kVectors, class Lanes>
+  static HWY_INLINE void sum_rows(Memory<Stored<T>> row, int64_t rows, int64_t pitch, Lanes last,
+                                  Lane* sums) {
+    const D d;
+    V eight[kVectors], sixty_four[kVectors];
+    const auto take_row = [&](bool is_first) POOLFOLD_INLINE {
+      POOLFOLD_EACH_BELOW(v, kVectors) {
+        const V term = v + 1 < kVectors ? Number<T>::read(d, row, v * kN, Whole{})
+                                        : Number<T>::read(d, row, v * kN, last);
+        eight[v] = is_first ? term : eight[v] + term;
+      }
+      row = row + pitch;
+    };
+    for (int64_t done = 0; done < rows; done += kRadix * kRadix) {
+      POOLFOLD_EACH_BELOW(v, kVectors) sixty_four[v] = hn::Zero(d);
+      for (int64_t left = std::min(rows - done, kRadix * kRadix); left > 0; left -= kRadix) {
+        take_row(true);
+        POOLFOLD_EACH_BELOW(i, kRadix - 1) {
+          if (i + 1 >= left) break;
+          take_row(false);
+        }
+        POOLFOLD_EACH_BELOW(v, kVectors) sixty_four[v] += eight[v];
+      }
+      if constexpr (kIsa != Isa::avx512) {
+        V& clipped = sixty_four[kVectors - 1];
+        clipped = hn::IfThenElseZero(hn::FirstN(d, count_of(d, last)), clipped);
+      }
+      POOLFOLD_EACH_BELOW(v, kVectors) {
+        hn::Store(done == 0 ? sixty_four[v] : hn::Load(d, sums + v * kN) + sixty_four[v], d,
+                  sums + v * kN);
+      }
+    }
+  }
+
+  HWY_INLINE V sum_lines(int64_t terms) const {
+    const D d;
+    V total = hn::Zero(d), eight = total;
+    for (int64_t first = 0; first < terms; first += kN) {
+      V square[kN];
+      POOLFOLD_EACH_BELOW(i, kN) square[i] = hn::Load(d, lines_ + i * kLineTerms + first);
+      transpose(d, square);
+      POOLFOLD_EACH_BELOW(i, kN) {
+        eight += square[i];
+        if (((kN < kRadix ? first : 0) + i + 1) % kRadix != 0) continue;
+        total += eight;
+        eight = hn::Zero(d);
+      }
+    }
+    return total + eight;
+  }
+
+  Memory<Stored<T>> x_;
+  int64_t pitch_, rows_, columns_;
+  Lane* lines_;
+  Clip<D> last_step_[kRadix];
+};
+
+// A tile is one stretch of the result.
+template <class T>
+bool average_windows(const Call& call, const Pointers& tensors, const Box& tile,
+                     std::byte* scratch) {
+  const typename Lines<T>::D d;
+  const Axes& axes = call.geometry.axes;
+  const Lines<T> lines(call.geometry, tensors[0], scratch);
+  const auto divisor = hn::Set(d, divisor_of<Wide<T>>(call.divisor, axes, {}));
+  auto* y = static_cast<Stored<T>*>(tensors[1]) + offset_of(corner_of(tile), call.y_pitches);
+  int64_t starts[Lines<T>::kN], count = 0;
+  const auto write = [&]() HWY_ATTR {
+    const auto averages = lines.sums(starts, count) / divisor;
+    with_lanes(d, count,
+               [&](auto lanes) POOLFOLD_INLINE { Number<T>::write_sum(averages, d, y, lanes); });
+    y += std::exchange(count, 0);
+  };
+  const int64_t plane = call.x_pitches[kOuter], down = axes[1].stride, across = axes[2].stride;
+  for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
+    for (int64_t h = tile[kHeight].begin; h < tile[kHeight].end; ++h) {
+      for (int64_t w = tile[kWidth].begin; w < tile[kWidth].end; ++w) {
+        starts[count] = outer * plane + h * down * axes[2].extent + w * across;
+        if (++count == Lines<T>::kN) write();
+      }
+    }
+  }
+  if (count > 0) write();
+  return true;
+}
+
+direct::Kernel choose_kernel(const Descriptor& descriptor) {
+  return visit_float(descriptor.dtype, [](auto type) -> direct::Kernel {
+    return average_windows<typename decltype(type)::type>;
+  });
+}
+
+#endif
+
+}  // namespace
+}  // namespace poolfold::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace poolfold::cpu::average {
+namespace {
+
+// The passes share the columns' sums between windows, but need many rows to fill their lanes.
+bool is_cheapest(const Geometry& geometry, int64_t lanes) {
+  const auto& [depth, height, width] = geometry.axes;
+  if (direct::is_global(geometry)) return geometry.pixels() >= 48;
+  const bool has_few_rows = geometry.outer() * height.windows < lanes;
+  return height.kernel == 1 && direct::visits_per_element(geometry) <= 2.5 &&
+         width.kernel > (has_few_rows ? kRadix : kLineTerms);
+}
+
+}  // namespace
+
+Outcome long_windows(const Descriptor& given, const PlanContext& context) {
+  constexpr int64_t kTallest = kRadix * kRadix * kRadix, kWidest = 32 << 10;
+  if (const auto declined = direct::check_vectors(given, context)) return *declined;
+  Descriptor descriptor = given;
+  const Geometry& geometry = descriptor.geometry = without_identities(given.geometry);
+  const auto& [depth, height, width] = geometry.axes;
+  if (geometry.inner() > 1 || !depth.is_identity())
+    return Declined{"the windows are not channels-first ones of a plane"};
+  for (const Axis& axis : {height, width}) {
+    if (axis.dilation > 1 || direct::whole_windows(axis).size() != axis.windows)
+      return Declined{"a window has gaps or padding"};
+  }
+  if (height.kernel > kTallest || width.kernel > kWidest)
+    return Declined{"a window has over 512 rows or 32,768 columns"};
+  if (!context.ignores_cost && !is_cheapest(geometry, direct::lanes_of(descriptor, context)))
+    return Declined{"passes over whole rows cost less"};
+  const Extents windows = pooled_extents(geometry);
+  const Extents tile =
+      direct::contiguous_tile(windows, direct::fair_share(descriptor, context, volume(windows)));
+  // The last of 16 lines holds all of a window's columns at first.
+  const int64_t terms = round_up(16 * kLineTerms + width.kernel, kLineTerms);
+  return direct::plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
+                            {windows, tile, terms * int64_t{sizeof(double)}});
+}
+
+}  // namespace poolfold::cpu::average
+#endif

@@ -9,6 +9,8 @@
 #include <hwy/foreach_target.h>
 
 #include <cmath>
+#include <optional>
+#include <utility>
 
 #include "cpu/direct/direct.hpp"
 #include "cpu/direct/rows.hpp"
@@ -92,23 +94,62 @@ class TapPooler {
         stride_(call.geometry.axes[2].stride),
         left_(call.geometry.axes[2].start(tile[kWidth].begin)),
         windows_(tile[kWidth].size()),
-        length_((windows_ - 1) * stride_ + span_) {}
+        length_((windows_ - 1) * stride_ + span_),
+        step_(round_up(kLanes<D>, call.geometry.axes[2].dilation)),
+        reach_(step_ - call.geometry.axes[2].dilation + 1) {}
 
-  // Short windows of one row, with no padding, are pieces already. Null if these are not.
-  HWY_NOINLINE const Lane* pieces_in_place([[maybe_unused]] int32_t* starts) const {
-    if constexpr (std::is_same_v<T, Lane>) {
-      if (left_ < 0 || left_ + length_ > extent_) return nullptr;
-      Rows rows(call_, tile_, scratch_);
-      const int64_t origin = rows.src + rows.begin()->offset + left_;
-      const int64_t limit = std::min(x_.end - x_.data - origin, kInt32Max) - length_ - kLanes<D>;
-      do {
-        const int64_t first = rows.src + rows.begin()->offset + left_ - origin;
-        if (rows.end() - rows.begin() > 1 || !Range{0, limit}.contains(first)) return nullptr;
-        starts = list_starts(starts, first);
-      } while (rows.advance());
-      return x_.data + origin;
+  // Where the pieces are that `starts` then lists.
+  const Lane* find_pieces(Lane* pieces, int32_t* starts, int64_t count) const {
+    if (direct::is_short(call_.geometry.axes[2], kLanes<D>)) {
+      if constexpr (std::is_same_v<T, Lane>) {
+        if (const auto origin = list_runs(starts)) return x_.data + *origin;
+      }
+      pieces_from_rows(pieces, starts);
+      return pieces;
     }
-    return nullptr;
+    // One chain of maxima would hold up a longer run.
+    const bool are_few_vectors = reach_ <= span_ && span_ <= 16 * step_;
+    const auto origin = are_few_vectors ? list_runs(starts) : std::nullopt;
+    origin ? pieces_from_runs(*origin, pieces, starts, count) : pieces_from_windows(pieces, starts);
+    return pieces;
+  }
+
+  // If each window is one run of x, with no padding and a vector to spare after it: lists where
+  // they start, counted from the element that it returns.
+  HWY_NOINLINE std::optional<int64_t> list_runs(int32_t* starts) const {
+    if (left_ < 0 || left_ + length_ > extent_) return std::nullopt;
+    Rows rows(call_, tile_, scratch_);
+    const int64_t origin = rows.src + rows.begin()->offset + left_;
+    const int64_t limit = std::min(x_.end - x_.data - origin, kInt32Max) - length_ - kLanes<D>;
+    if (call_.geometry.windows() == 1) {
+      const int64_t planes = tile_[kOuter].size(), pitch = call_.x_pitches[kOuter];
+      if (rows.end() - rows.begin() > 1 || (planes - 1) * pitch >= limit) return std::nullopt;
+      list_evenly(starts, planes, 0, pitch);
+      return origin;
+    }
+    do {
+      const int64_t first = rows.src + rows.begin()->offset + left_ - origin;
+      if (rows.end() - rows.begin() > 1 || !Range{0, limit}.contains(first)) return std::nullopt;
+      starts = list_starts(starts, first);
+    } while (rows.advance());
+    return origin;
+  }
+
+  // Long runs: reduces each to one vector, and lists that in its place.
+  HWY_NOINLINE void pieces_from_runs(int64_t origin, Lane* pieces, int32_t* starts,
+                                     int64_t count) const {
+    const D d;
+    const auto x = x_ + origin;
+    const int64_t step = step_, last = span_ - reach_;
+    for (int64_t i = 0; i < count; ++i) {
+      const auto run = x + std::exchange(starts[i], i * kLanes<D>);
+      V best = Number<T>::read(d, run, last, Whole{});
+      for (int64_t at = 0; at < last; at += step) {
+        prefetch(run.data + 1024, at);
+        best = combine<Max>(d, best, Number<T>::read(d, run, at, Whole{}));
+      }
+      hn::Store(best, d, pieces + i * kLanes<D>);
+    }
   }
 
   // Short windows: reduces the depth and the height into padded rows, which hold the pieces.
@@ -151,13 +192,11 @@ class TapPooler {
     hn::Store(identity<Max>(d), d, piece);  // The last piece may be read past its window.
   }
 
-  // Long windows: reduces each to one vector. Every load starts at a tap, so that the gaps of a
-  // dilated window stay in the same lanes.
+  // Long windows: reduces each to one vector.
   HWY_NOINLINE void pieces_from_windows(Lane* pieces, int32_t* starts) const {
     const D d;
     const auto x = x_;
-    const int64_t dilation = call_.geometry.axes[2].dilation;
-    const int64_t step = round_up(kLanes<D>, dilation), reach = step - dilation + 1;
+    const int64_t dilation = call_.geometry.axes[2].dilation, step = step_, reach = reach_;
     int32_t used = 0;
     for_each_window([&](const Rows& rows, int64_t start, Range real) POOLFOLD_INLINE {
       if (dilation > 1 && real.size() < span_) {
@@ -230,15 +269,21 @@ class TapPooler {
     } while (rows.advance());
   }
 
-  // Of one row of windows. It may write a vector's worth more.
-  HWY_INLINE int32_t* list_starts(int32_t* starts, int64_t first) const {
+  // It may write a vector's worth more.
+  static HWY_INLINE void list_evenly(int32_t* starts, int64_t count, int64_t first, int64_t apart) {
     const hn::Rebind<int32_t, D> di;
-    const auto stride = static_cast<int32_t>(stride_);
-    auto next = hn::Iota(di, 0) * hn::Set(di, stride) + hn::Set(di, static_cast<int32_t>(first));
-    for (int64_t i = 0; i < windows_; i += kLanes<D>) {
+    const auto set = [&](int64_t n)
+                         POOLFOLD_INLINE { return hn::Set(di, static_cast<int32_t>(n)); };
+    auto next = hn::Iota(di, 0) * set(apart) + set(first);
+    for (int64_t i = 0; i < count; i += kLanes<D>) {
       hn::StoreU(next, di, starts + i);
-      next += hn::Set(di, stride * kLanes<D>);
+      next += set(apart * kLanes<D>);
     }
+  }
+
+  // Of one row of windows.
+  HWY_INLINE int32_t* list_starts(int32_t* starts, int64_t first) const {
+    list_evenly(starts, windows_, first, stride_);
     return starts + windows_;
   }
 
@@ -273,6 +318,9 @@ class TapPooler {
   Memory<Stored<T>> x_;
   int64_t extent_, span_, stride_;   // of the width
   int64_t left_, windows_, length_;  // of the tile's rows: first column, windows, columns spanned
+  // Each load of a long window starts at a tap, so that its gaps stay in the same lanes. These go
+  // from its first tap to that of the next load, and to just past its last.
+  int64_t step_, reach_;
 };
 
 // A tile is one stretch of y.
@@ -293,14 +341,10 @@ bool pool_taps(const Call& call, const Pointers& tensors, const Box& tile, std::
                             reinterpret_cast<std::byte*>(pieces + padded * kLanes<D>));
 
   if (call.codes != Codes::match) {
-    const bool is_short = direct::is_short(width, kLanes<D>);
-    const Lane* const in_place = is_short ? pooler.pieces_in_place(starts) : nullptr;
-    if (in_place == nullptr)
-      is_short ? pooler.pieces_from_rows(pieces, starts)
-               : pooler.pieces_from_windows(pieces, starts);
+    const Lane* const found = pooler.find_pieces(pieces, starts, count);
     std::fill_n(starts + count, kLanes<D>, 0);
-    reduce_windows(in_place != nullptr ? in_place : pieces, starts, count,
-                   is_short ? width.span() : kLanes<D>, width.dilation, values);
+    const int64_t span = direct::is_short(width, kLanes<D>) ? width.span() : kLanes<D>;
+    reduce_windows(found, starts, count, span, width.dilation, values);
   }
   for (int64_t i = 0; i < count; i += kLanes<D>) {
     with_lanes(d, count - i, [&](auto lanes) POOLFOLD_INLINE {
@@ -362,9 +406,11 @@ Outcome taps(const Descriptor& given, const PlanContext& context) {
   if (const auto declined = Rows::check(geometry)) return *declined;
   if (!context.ignores_cost) {
     if (!beats_tile_programs(descriptor)) return Declined{"a tile program costs less"};
-    const int64_t spread = is_short(width, lanes) ? 1 : width.dilation;
-    if (spread > 1 && width.kernel < 12) return Declined{"a dilated window has few taps"};
-    if (spread * visits_per_element(geometry) > 8) return Declined{"the windows overlap too far"};
+    if (visits_per_element(geometry) > 8) return Declined{"the windows overlap too far"};
+    if (width.dilation > 1 && !is_short(width, lanes) &&
+        (geometry.taps() > width.kernel || width.kernel < 8 || width.span() > 3 * width.stride)) {
+      return Declined{"the gaps would be read too often"};
+    }
   }
   const Extents windows = pooled_extents(geometry);
   int64_t most = std::min(kPieceLanes / lanes, fair_share(descriptor, context, volume(windows)));

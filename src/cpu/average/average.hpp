@@ -13,9 +13,12 @@ Outcome global(const Descriptor& descriptor, const PlanContext& context);
 // Short adaptive windows of a sequence.
 Outcome uneven(const Descriptor& descriptor, const PlanContext& context);
 
-// Long channels-first windows without padding. It sums each into a line of this many terms.
+// Long channels-first windows without padding.
 Outcome long_windows(const Descriptor& descriptor, const PlanContext& context);
-inline constexpr int64_t kLineTerms = 64;
+
+// `long_windows` reduces each window to a line of at most `kLineTerms` partial sums. It has a line
+// for each lane.
+inline constexpr int64_t kLineTerms = 64, kMostLines = 16;
 
 // Axes that are not pooled join `outer` and `inner` where they can.
 Geometry without_identities(const Geometry& geometry);

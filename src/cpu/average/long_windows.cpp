@@ -19,7 +19,8 @@ namespace {
 
 using average::kLineTerms;
 
-// A line may run on into those after it, as long as they are still to be filled.
+// The lines of a vector of windows. Zeros fill a line's last vector. While it is being shortened, a
+// line runs on into those that are still to be filled.
 template <class T>
 class Lines {
  public:
@@ -27,6 +28,7 @@ class Lines {
   using V = hn::Vec<D>;
   using Lane = Wide<T>;
   static constexpr int64_t kN = kLanes<D>;
+  static_assert(kN <= average::kMostLines);
 
   Lines(const Geometry& geometry, void* x, std::byte* scratch)
       : x_(memory_of<T>(x, volume(image_extents(geometry)))),
@@ -37,7 +39,7 @@ class Lines {
     POOLFOLD_EACH_BELOW(i, kRadix) last_step_[i] = Clip<D>(i * kN, columns_ % kStep);
   }
 
-  // Of the windows that start at these elements.
+  // Of the windows that start at these elements. The other lanes hold anything.
   HWY_INLINE V sums(const int64_t* starts, int64_t count) const {
     if (rows_ == 1 && columns_ > kLineTerms) {
       sum_eights_of_rows(starts, count);
@@ -57,7 +59,7 @@ class Lines {
     return terms <= kLineTerms ? terms : shortened(ceil_div(terms, kRadix));
   }
 
-  // Sums the eights of a line until it has `shortened` terms. Zeros fill its last vector.
+  // Sums the eights of a line until it has `shortened` terms.
   static HWY_NOINLINE void shorten(Lane* line, int64_t terms) {
     const D d;
     for (; terms > kLineTerms; terms = ceil_div(terms, kRadix)) {
@@ -106,7 +108,7 @@ class Lines {
     });
   }
 
-  // `last` are the lanes of the last vector.
+  // In three levels, so for up to 512 rows. `last` are the lanes of the last vector.
   template <int64_t kVectors, class Lanes>
   static HWY_INLINE void sum_rows(Memory<Stored<T>> row, int64_t rows, int64_t pitch, Lanes last,
                                   Lane* sums) {
@@ -150,7 +152,8 @@ class Lines {
       transpose(d, square);
       POOLFOLD_EACH_BELOW(i, kN) {
         eight += square[i];
-        if (((kN < kRadix ? first : 0) + i + 1) % kRadix != 0) continue;
+        const int64_t earlier = kN < kRadix ? first : 0;  // An eight may take several vectors.
+        if ((earlier + i + 1) % kRadix != 0) continue;
         total += eight;
         eight = hn::Zero(d);
       }
@@ -239,8 +242,8 @@ Outcome long_windows(const Descriptor& given, const PlanContext& context) {
   const Extents windows = pooled_extents(geometry);
   const Extents tile =
       direct::contiguous_tile(windows, direct::fair_share(descriptor, context, volume(windows)));
-  // The last of 16 lines holds all of a window's columns at first.
-  const int64_t terms = round_up(16 * kLineTerms + width.kernel, kLineTerms);
+  // The last line holds all of a window's columns at first.
+  const int64_t terms = round_up(kMostLines * kLineTerms + width.kernel, kLineTerms);
   return direct::plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
                             {windows, tile, terms * int64_t{sizeof(double)}});
 }

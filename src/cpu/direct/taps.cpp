@@ -107,10 +107,13 @@ class TapPooler {
       pieces_from_rows(pieces, starts);
       return pieces;
     }
-    // One chain of maxima would hold up a longer run.
-    const bool are_few_vectors = reach_ <= span_ && span_ <= 16 * step_;
-    const auto origin = are_few_vectors ? list_runs(starts) : std::nullopt;
-    origin ? pieces_from_runs(*origin, pieces, starts, count) : pieces_from_windows(pieces, starts);
+    // A run must fill its loads, and one chain of maxima would hold up a long one.
+    const bool suits_runs = reach_ <= span_ && span_ <= 16 * step_;
+    if (const auto origin = suits_runs ? list_runs(starts) : std::nullopt) {
+      pieces_from_runs(*origin, pieces, starts, count);
+    } else {
+      pieces_from_windows(pieces, starts);
+    }
     return pieces;
   }
 
@@ -199,7 +202,7 @@ class TapPooler {
     const int64_t dilation = call_.geometry.axes[2].dilation, step = step_, reach = reach_;
     int32_t used = 0;
     for_each_window([&](const Rows& rows, int64_t start, Range real) POOLFOLD_INLINE {
-      if (dilation > 1 && real.size() < span_) {
+      if (dilation > 1 && real.size() < span_) {  // from the first real tap to the last
         real = {start + round_up(real.begin - start, dilation),
                 real.end - (real.end - 1 - start) % dilation};
       }
@@ -318,9 +321,9 @@ class TapPooler {
   Memory<Stored<T>> x_;
   int64_t extent_, span_, stride_;   // of the width
   int64_t left_, windows_, length_;  // of the tile's rows: first column, windows, columns spanned
-  // Each load of a long window starts at a tap, so that its gaps stay in the same lanes. These go
-  // from its first tap to that of the next load, and to just past its last.
-  int64_t step_, reach_;
+  // Each load of a long window starts at a tap, so that the gaps stay in the same lanes.
+  int64_t step_;   // from one load to the next
+  int64_t reach_;  // from a load's first tap to just past its last
 };
 
 // A tile is one stretch of y.

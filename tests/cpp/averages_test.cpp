@@ -101,6 +101,13 @@ Problem long_without_padding(RandomCase& random) {
     const int64_t stride = random.one_of({kernel, random.between(1, kernel + 3)});
     s = {kernel + random.between(0, random.one_of({0, 2, 20}) * stride), kernel, stride};
   }
+  if (random.one_in(4)) {  // a whole volume
+    slides.clear();
+    for (const int64_t most : {random.one_of({9, 80}), int64_t{12}, random.one_of({20, 80})}) {
+      const int64_t n = random.between(1, most);
+      slides.push_back({n, n, n});
+    }
+  }
   return {any_float(random), random.between(1, 3), random.one_of({1, 3, 17}), slides};
 }
 

@@ -30,12 +30,10 @@ class Lines {
   static constexpr int64_t kN = kLanes<D>;
   static_assert(kN <= average::kMostLines);
 
-  Lines(const Geometry& geometry, void* x, std::byte* scratch)
-      : x_(memory_of<T>(x, volume(image_extents(geometry)))),
-        pitch_(geometry.axes[2].extent),
-        rows_(geometry.axes[1].kernel),
-        columns_(geometry.axes[2].kernel),
-        lines_(reinterpret_cast<Lane*>(scratch)) {
+  // The rows of a window are `pitch` apart in `x`, and the lines start `apart`.
+  Lines(Memory<Stored<T>> x, int64_t pitch, int64_t rows, int64_t columns, Lane* lines,
+        int64_t apart = kLineTerms)
+      : x_(x), pitch_(pitch), rows_(rows), columns_(columns), apart_(apart), lines_(lines) {
     POOLFOLD_EACH_BELOW(i, kRadix) last_step_[i] = Clip<D>(i * kN, columns_ % kStep);
   }
 
@@ -45,11 +43,16 @@ class Lines {
       sum_eights_of_rows(starts, count);
       return sum_lines(shortened(ceil_div(columns_, kRadix)));
     }
+    fill(starts, count);
+    return sum_lines(shortened(columns_));
+  }
+
+  // With the sums of the columns, shortened if they don't fit.
+  HWY_INLINE void fill(const int64_t* starts, int64_t count) const {
     constexpr void (Lines::*kByLastVectors[])(const int64_t*, int64_t)
         const = {&Lines::sum_columns<1>, &Lines::sum_columns<2>, &Lines::sum_columns<3>,
                  &Lines::sum_columns<4>};
     (this->*kByLastVectors[(columns_ - 1) / kN % kBlock])(starts, count);
-    return sum_lines(shortened(columns_));
   }
 
  private:
@@ -98,12 +101,12 @@ class Lines {
     const int64_t whole = (columns_ - 1) & -(kBlock * kN), rows = rows_, pitch = pitch_;
     with_lanes(d, columns_ - whole - (kLastVectors - 1) * kN, [&](auto lanes) POOLFOLD_INLINE {
       for (int64_t lane = 0; lane < count; ++lane) {
-        Lane* const line = lines_ + lane * kLineTerms;
+        Lane* const line = lines_ + lane * apart_;
         const auto first = x_ + starts[lane];
         for (int64_t at = 0; at < whole; at += kBlock * kN)
           sum_rows<kBlock>(first + at, rows, pitch, Whole{}, line + at);
         sum_rows<kLastVectors>(first + whole, rows, pitch, lanes, line + whole);
-        if (columns_ > kLineTerms) shorten(line, columns_);
+        if (columns_ > apart_) shorten(line, columns_);
       }
     });
   }
@@ -162,7 +165,7 @@ class Lines {
   }
 
   Memory<Stored<T>> x_;
-  int64_t pitch_, rows_, columns_;
+  int64_t pitch_, rows_, columns_, apart_;
   Lane* lines_;
   Clip<D> last_step_[kRadix];
 };
@@ -173,7 +176,9 @@ bool average_windows(const Call& call, const Pointers& tensors, const Box& tile,
                      std::byte* scratch) {
   const typename Lines<T>::D d;
   const Axes& axes = call.geometry.axes;
-  const Lines<T> lines(call.geometry, tensors[0], scratch);
+  const Lines<T> lines(memory_of<T>(tensors[0], volume(image_extents(call.geometry))),
+                       axes[2].extent, axes[1].kernel, axes[2].kernel,
+                       reinterpret_cast<Wide<T>*>(scratch));
   const auto divisor = hn::Set(d, divisor_of<Wide<T>>(call.divisor, axes, {}));
   auto* y = static_cast<Stored<T>*>(tensors[1]) + offset_of(corner_of(tile), call.y_pitches);
   int64_t starts[Lines<T>::kN], count = 0;
@@ -196,9 +201,38 @@ bool average_windows(const Call& call, const Pointers& tensors, const Box& tile,
   return true;
 }
 
+// Whole volumes. Their slices are first summed as if each were one row.
+template <class T>
+bool average_volumes(const Call& call, const Pointers& tensors, const Box& tile,
+                     std::byte* scratch) {
+  constexpr int64_t kN = Lines<T>::kN;
+  const typename Lines<T>::D d;
+  const Axes& axes = call.geometry.axes;
+  const int64_t area = axes[1].extent * axes[2].extent, apart = round_up(area, kN);
+  auto* const planes = reinterpret_cast<Wide<T>*>(scratch);
+  const Lines<T> slices(memory_of<T>(tensors[0], volume(image_extents(call.geometry))), area,
+                        axes[0].extent, area, planes, apart);
+  const Lines<Wide<T>> lines(memory_of<Wide<T>>(planes, (apart + 1) * kN), axes[2].extent,
+                             axes[1].extent, axes[2].extent, planes + (apart + 1) * kN);
+  const auto divisor = hn::Set(d, divisor_of<Wide<T>>(call.divisor, axes, {}));
+  int64_t volumes[kN], sums[kN];
+  POOLFOLD_EACH_BELOW(i, kN) sums[i] = i * apart;
+  for (int64_t first = tile[kOuter].begin; first < tile[kOuter].end; first += kN) {
+    const int64_t count = std::min(kN, tile[kOuter].end - first);
+    POOLFOLD_EACH_BELOW(i, kN) volumes[i] = (first + i) * call.x_pitches[kOuter];
+    slices.fill(volumes, count);
+    const auto averages = lines.sums(sums, count) / divisor;
+    with_lanes(d, count, [&](auto lanes) POOLFOLD_INLINE {
+      Number<T>::write_sum(averages, d, static_cast<Stored<T>*>(tensors[1]) + first, lanes);
+    });
+  }
+  return true;
+}
+
 direct::Kernel choose_kernel(const Descriptor& descriptor) {
-  return visit_float(descriptor.dtype, [](auto type) -> direct::Kernel {
-    return average_windows<typename decltype(type)::type>;
+  return visit_float(descriptor.dtype, [&](auto type) -> direct::Kernel {
+    using T = typename decltype(type)::type;
+    return descriptor.geometry.axes[0].is_identity() ? average_windows<T> : average_volumes<T>;
   });
 }
 
@@ -224,26 +258,29 @@ bool is_cheapest(const Geometry& geometry, int64_t lanes) {
 }  // namespace
 
 Outcome long_windows(const Descriptor& given, const PlanContext& context) {
-  constexpr int64_t kTallest = kRadix * kRadix * kRadix, kWidest = 32 << 10;
+  constexpr int64_t kTallest = kRadix * kRadix * kRadix, kWidest = 32 << 10, kLargestSlice = 1024;
   if (const auto declined = direct::check_vectors(given, context)) return *declined;
   Descriptor descriptor = given;
   const Geometry& geometry = descriptor.geometry = without_identities(given.geometry);
   const auto& [depth, height, width] = geometry.axes;
-  if (geometry.inner() > 1 || !depth.is_identity())
-    return Declined{"the windows are not channels-first ones of a plane"};
+  if (geometry.inner() > 1) return Declined{"the channels are innermost"};
+  const int64_t area = depth.is_identity() ? 0 : height.extent * width.extent;
+  if (area > 0 && (!direct::is_global(geometry) || area > kLargestSlice))
+    return Declined{"a deep window is not a whole volume of small slices"};
   for (const Axis& axis : {height, width}) {
     if (axis.dilation > 1 || direct::whole_windows(axis).size() != axis.windows)
       return Declined{"a window has gaps or padding"};
   }
-  if (height.kernel > kTallest || width.kernel > kWidest)
-    return Declined{"a window has over 512 rows or 32,768 columns"};
+  if (std::max(depth.kernel, height.kernel) > kTallest || width.kernel > kWidest)
+    return Declined{"a window has over 512 slices or rows, or 32,768 columns"};
   if (!context.ignores_cost && !is_cheapest(geometry, direct::lanes_of(descriptor, context)))
     return Declined{"passes over whole rows cost less"};
   const Extents windows = pooled_extents(geometry);
   const Extents tile =
       direct::contiguous_tile(windows, direct::fair_share(descriptor, context, volume(windows)));
   // The last line holds all of a window's columns at first.
-  const int64_t terms = round_up(kMostLines * kLineTerms + width.kernel, kLineTerms);
+  const int64_t terms = round_up(kMostLines * kLineTerms + width.kernel, kLineTerms) +
+                        kMostLines * (round_up(area, kMostLines) + 1);
   return direct::plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
                             {windows, tile, terms * int64_t{sizeof(double)}});
 }

@@ -143,14 +143,13 @@ void adaptive_functions(Choices& choose) {
   const size_t rank = choose.between(1, 3);
   Adaptive p{choose.dtype(DType::float64), choose.number(1),     choose.number(1),
              choose.list(rank, 1),         choose.list(rank, 1), choose.flip()};
-  poolfold::OutputSize size = p.output_size();
-  if (!p.windows.empty() && !p.extents.empty() && choose.rarely()) {
-    Ints kept = p.windows;
-    kept[0] = poolfold::kKeepExtent;
-    size.extents = kept;
-    p.windows[0] = p.extents[0];
+  if (!p.windows.empty() && choose.rarely()) p.windows[0] = poolfold::kKeepExtent;
+  const Shape image = p.image_shape();
+  const Shape pooled = poolfold::adaptive_max_pool_shape(image, p.output_size());
+  // The reference knows no kKeepExtent, which any entry may have been drawn as.
+  for (size_t i = 0; i < p.windows.size(); ++i) {
+    if (p.windows[i] == poolfold::kKeepExtent) p.windows[i] = p.extents[i];
   }
-  const Shape image = p.image_shape(), pooled = poolfold::adaptive_max_pool_shape(image, size);
   require(poolfold::adaptive_avg_pool_grad_shape(pooled, image, p.channels_last) == image,
           "the shape of an adaptive gradient");
   if (!is_small(image) || !is_small(pooled) || !is_small(p.extents) || !is_small(p.windows) ||

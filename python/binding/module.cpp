@@ -67,7 +67,9 @@ void bind(nb::module_& module) {
   bind_ascend(module);
   bind_floor(module);
   bind_descriptor(module);
+  bind_call_key(module);
   bind_cpu(module);
+  bind_torch_threads(module);
   bind_cuda(module.def_submodule("cuda"));
   define(module, "set_num_threads", set_threads);
   define(module, "get_num_threads", get_num_threads);

@@ -24,6 +24,12 @@ Signature Operator::signature() const {
   }
 }
 
+Operator gradient_of(const Operator& op) {
+  if (op.kind == Kind::average) return op.changed(&Operator::kind, Kind::average_grad);
+  if (!op.is_pooling()) return (op.kind == Kind::fold ? kUnfold : kFold).named(op.checks);
+  return (op.codes == Codes::argmax ? kGradFromArgmax : kAdaptiveMaxPoolGrad).named(op.checks);
+}
+
 Shape Descriptor::output_shape() const {
   if (writes_image()) return geometry.image_shape();
   return kind == Kind::unfold ? geometry.columns_shape() : geometry.pooled_shape();

@@ -121,6 +121,10 @@ inline constexpr std::array kOperators = {kMaxPool,
                                           kAdaptiveMaxPool,
                                           kAdaptiveMaxPoolGrad};
 
+// The gradient of a pooling with codes, of an average, of an unfold or of a fold that sums. It has
+// the same name and geometry.
+Operator gradient_of(const Operator& op);
+
 // The tensors of one call.
 struct Storage {
   DType dtype;  // of the first input

@@ -60,8 +60,8 @@ bool is_dense(ViewRef view, Layout layout) {
 }
 
 bool is_usable_in_place(ViewRef view, Layout layout) {
-  const bool aligned = reinterpret_cast<std::uintptr_t>(view.data) % size_of(view.dtype) == 0;
-  return (aligned && is_dense(view, layout)) || element_count(view.shape) == 0;
+  return (is_aligned(view.data, view.dtype) && is_dense(view, layout)) ||
+         element_count(view.shape) == 0;
 }
 
 Layout cheapest_layout(bool shapes_last, const std::vector<ViewRef>& tensors) {

@@ -47,6 +47,10 @@ inline bool has_channels_innermost(ViewRef view) {
   return !is_dense(view) && is_dense(view, kChannelsInnermost);
 }
 
+inline bool is_aligned(const void* data, DType dtype) {
+  return reinterpret_cast<std::uintptr_t>(data) % size_of(dtype) == 0;
+}
+
 // Dense and aligned to its type, as the kernels take it.
 bool is_usable_in_place(ViewRef view, Layout layout);
 

@@ -1,10 +1,13 @@
-// Runs a call on CPU tensors and on PyTorch's intra-op threads.
+// poolfold._core.CpuCall: a call on CPU tensors, checked once and then run any number of times on
+// PyTorch's intra-op threads.
 #include <sys/mman.h>
 
 #include <cstdint>
 #include <new>
+#include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "api/run.hpp"
 #include "conversion/request.hpp"
@@ -16,50 +19,15 @@
 namespace poolfold::python {
 namespace {
 
-// Over two functions of PyTorch's stable C interface. Both return 0 on success.
-struct TorchThreads final : Executor {
-  using Body = void (*)(std::int64_t begin, std::int64_t end, void* context);
-
-  std::int32_t (*torch_parallel_for)(std::int64_t begin, std::int64_t end, std::int64_t grain,
-                                     Body body, void* context) = nullptr;
-  std::int32_t (*torch_get_num_threads)(std::uint32_t* count) = nullptr;
-
-  int num_threads() const override {
-    std::uint32_t count = 1;
-    if (torch_get_num_threads(&count) == 0) return static_cast<int>(count);
-    throw std::runtime_error("torch_get_num_threads failed");
-  }
-
-  void parallel_for(int count, Task task, void* context) const override {
-    struct Job {
-      Task task;
-      void* context;
-    } job{task, context};
-    const Body run_range = [](std::int64_t begin, std::int64_t end, void* opaque) {
-      const Job& shared = *static_cast<const Job*>(opaque);
-      for (std::int64_t i = begin; i < end; ++i) shared.task(shared.context, static_cast<int>(i));
-    };
-    if (torch_parallel_for(0, count, 1, run_range, &job) == 0) return;
-    throw std::runtime_error("torch_parallel_for failed");
-  }
-} threads;
-
-void use_torch_threads(Any parallel_for, Any get_num_threads) {
-  threads.torch_parallel_for = pointer_from<decltype(threads.torch_parallel_for)>(parallel_for);
-  threads.torch_get_num_threads =
-      pointer_from<decltype(threads.torch_get_num_threads)>(get_num_threads);
-}
-
 // malloc often maps a large output afresh for each call, and faulting it in by small pages would
 // take several times as long as the kernel.
-void ask_for_huge_pages([[maybe_unused]] const View& output) {
+void ask_for_huge_pages([[maybe_unused]] void* output, [[maybe_unused]] int64_t bytes) {
 #ifdef MADV_HUGEPAGE
   constexpr int64_t kLarge = 4 << 20;  // as in NumPy
   constexpr int64_t kHugePage = 2 << 20;
-  const int64_t bytes = element_count(output.shape) * size_of(output.dtype);
   if (bytes < kLarge) return;
-  const int64_t skipped = -reinterpret_cast<std::uintptr_t>(output.data) % kHugePage;
-  madvise(static_cast<char*>(output.data) + skipped, (bytes - skipped) / kHugePage * kHugePage,
+  const int64_t skipped = -reinterpret_cast<std::uintptr_t>(output) % kHugePage;
+  madvise(static_cast<char*>(output) + skipped, (bytes - skipped) / kHugePage * kHugePage,
           MADV_HUGEPAGE);
 #endif
 }
@@ -78,45 +46,124 @@ void use_torch_allocator(Any function) { allocator = function.inc_ref(); }
   }
 }
 
-// Returns the result, or a tuple of both. The inputs may have any strides.
-nb::object run_on_cpu(const char* name, const char* function, const nb::tuple& inputs,
-                      const nb::tuple& window, bool channels_last, const nb::dict& options) {
+using Views = std::array<View, 4>;
+using Owners = std::array<nb::object, 4>;
+
+class CpuCall {
+ public:
+  // `inputs` have the types and shapes that were described, and the strides to expect.
+  // `channels_last` is the memory format of the results.
+  CpuCall(const Descriptor& descriptor, Views inputs, bool channels_last)
+      : descriptor_(descriptor), signature_(descriptor.signature()), forms_(std::move(inputs)) {
+    const Shape shape = descriptor.output_shape();
+    const Strides strides = dense_strides(shape, {false, channels_last});
+    output_shape_ = to_tuple(shape);
+    output_strides_ = to_tuple(strides);
+    for (size_t i = signature_.inputs; i < signature_.count; ++i) {
+      forms_[i] = {nullptr, descriptor.output_dtype(i - signature_.inputs), shape,
+                   channels_last ? strides : Strides{}};
+    }
+    layout_ = layout_in_place(descriptor, tensors_of(forms_));
+  }
+
+  // Returns the result, or a tuple of both. The inputs may have any strides.
+  nb::object operator()(const nb::args& inputs) const {
+    Owners owners;
+    Pointers pointers{};
+    bool is_expected = layout_.has_value();
+    for (size_t i = 0; i < signature_.inputs; ++i) {
+      owners[i] = resolved(inputs[i]);
+      pointers[i] = address_of_input(owners[i]);
+      is_expected = is_expected && has_form(owners[i], pointers[i], forms_[i]);
+    }
+    if (!is_expected) return run_on_any(owners);
+    for (size_t i = signature_.inputs; i < signature_.count; ++i)
+      pointers[i] = allocate(forms_[i], owners[i]);
+    return results_of(owners,
+                      [&] { run_in_place(descriptor_, *layout_, pointers, torch_threads()); });
+  }
+
+  // The call from the gradient of the first result, and any codes, to that of the input.
+  CpuCall gradient(bool channels_last) const {
+    return {{gradient_of(descriptor_), descriptor_.dtype, descriptor_.geometry},
+            {forms_[1], forms_[2]},
+            channels_last};
+  }
+
+  // The call from this one's argmax to indices in the same memory format.
+  CpuCall indices() const {
+    const View& argmax = forms_[2];
+    return {{kIndicesFromArgmax.named(descriptor_.checks), argmax.dtype, descriptor_.geometry},
+            {argmax},
+            !argmax.strides.empty()};
+  }
+
+  nb::object output_shape() const { return output_shape_; }
+
+ private:
+  Tensors tensors_of(const Views& views) const {
+    return {views.begin(), views.begin() + signature_.count};
+  }
+
+  void* allocate(const View& form, nb::object& owner) const {
+    owner = allocator(output_shape_, output_strides_, torch_dtype(form.dtype));
+    void* const data = address_of(owner);
+    ask_for_huge_pages(data, element_count(form.shape) * size_of(form.dtype));
+    return data;
+  }
+
+  nb::object run_on_any(Owners& owners) const {
+    Views views = forms_;
+    for (size_t i = 0; i < signature_.inputs; ++i) {
+      const char* const name = signature_.names[i];
+      views[i] = view_of(descriptor_, i, owners[i]);
+      descriptor_.checks.same_dtype(name, views[i].dtype, forms_[i].dtype,
+                                    "as in the forward call");
+      descriptor_.checks.same_shape(name, views[i].shape, forms_[i].shape,
+                                    "as in the forward call");
+    }
+    for (size_t i = signature_.inputs; i < signature_.count; ++i)
+      views[i].data = allocate(forms_[i], owners[i]);
+    return results_of(owners, [&] { run(descriptor_, tensors_of(views), torch_threads()); });
+  }
+
+  template <class Compute>
+  nb::object results_of(const Owners& owners, const Compute& compute) const {
+    if (const std::exception_ptr failure = without_gil(compute))
+      rethrow(descriptor_.checks.function(), failure);
+    const size_t first = signature_.inputs;
+    if (signature_.count == first + 1) return owners[first];
+    return nb::make_tuple(owners[first], owners[first + 1]);
+  }
+
+  Descriptor descriptor_;
+  Signature signature_;
+  Views forms_;                   // of all tensors, without their data
+  std::optional<Layout> layout_;  // in which the kernels take those forms with no copy
+  nb::object output_shape_, output_strides_;
+};
+
+CpuCall prepare_on_cpu(const char* name, const char* function, const nb::tuple& inputs,
+                       const nb::tuple& window, bool channels_last, const nb::dict& options) {
   const Operator op = find_operator(name).named(Checks(function));
-  std::array<nb::object, 4> owners;
-  std::array<View, 4> views;
-  Tensors tensors;
-  tensors.reserve(views.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    owners.at(i) = resolved(inputs[i]);
-    tensors.emplace_back(views[i] = view_of(op, i, owners[i]));
-  }
-  const Descriptor descriptor = describe_for_torch(name, function, tensors, window, options);
-  const auto [first, count, names] = descriptor.signature();
-  for (size_t i = first; i < count; ++i) {
-    View& view = views[i];
-    view.dtype = descriptor.output_dtype(i - first);
-    view.shape = descriptor.output_shape();
-    Strides strides = dense_strides(view.shape, {false, channels_last});
-    owners[i] = allocator(to_tuple(view.shape), to_tuple(strides), torch_dtype(view.dtype));
-    view.data = address_of(owners[i]);
-    if (channels_last) view.strides = std::move(strides);
-    ask_for_huge_pages(view);
-    tensors.emplace_back(view);
-  }
-  const auto compute = [&] { run(descriptor, tensors, threads); };
-  if (const std::exception_ptr failure = without_gil(compute)) rethrow(function, failure);
-  if (count == first + 1) return owners[first];
-  return nb::make_tuple(owners[first], owners[first + 1]);
+  Views forms;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    forms.at(i) = form_of(op.checks, op.signature().names.at(i), inputs[i]);
+  const Descriptor descriptor = describe_for_torch(
+      name, function, {forms.begin(), forms.begin() + inputs.size()}, window, options);
+  return {descriptor, std::move(forms), channels_last};
 }
 
 }  // namespace
 
-const Executor& torch_threads() { return threads; }
-
 void bind_cpu(nb::module_& module) {
-  module.def("use_torch_threads", use_torch_threads);
+  nb::class_<CpuCall>(module, "CpuCall")
+      .def("__call__", &CpuCall::operator())
+      .def("gradient", &CpuCall::gradient)
+      .def("indices", &CpuCall::indices)
+      .def_prop_ro("output_shape", &CpuCall::output_shape);
+  module.def("prepare_on_cpu", prepare_on_cpu);
   module.def("use_torch_allocator", use_torch_allocator);
-  module.def("run_on_cpu", run_on_cpu);
 }
 
 }  // namespace poolfold::python

@@ -36,6 +36,8 @@ Shape integers_in(const nb::tuple& values) {
   return integers;
 }
 
+bool is_contiguous(Any tensor) { return tensor.attr(names().is_contiguous)().is(Py_True); }
+
 }  // namespace
 
 nb::handle torch_dtype(DType dtype) {
@@ -53,12 +55,42 @@ DType dtype_from(const Checks& checks, const char* name, Any type) {
                      "one that poolfold knows");
 }
 
+nb::object dtype_of(Any tensor) { return nb::getattr(tensor, names().dtype); }
+
+nb::tuple shape_of(Any tensor) { return nb::borrow<nb::tuple>(nb::getattr(tensor, names().shape)); }
+
+nb::tuple stride_of(Any tensor) { return nb::borrow<nb::tuple>(tensor.attr(names().stride)()); }
+
 View outline_of(const Checks& checks, const char* name, Any tensor) {
-  return {nullptr, dtype_from(checks, name, nb::getattr(tensor, names().dtype)),
-          integers_in(nb::borrow<nb::tuple>(nb::getattr(tensor, names().shape)))};
+  return {nullptr, dtype_from(checks, name, dtype_of(tensor)), integers_in(shape_of(tensor))};
+}
+
+View form_of(const Checks& checks, const char* name, Any tensor) {
+  View view = outline_of(checks, name, tensor);
+  // A view without strides takes the short way through the library's checks.
+  if (!is_contiguous(tensor)) view.strides = integers_in(stride_of(tensor));
+  return view;
+}
+
+bool has_form(Any tensor, const void* address, const View& form) {
+  if (address == nullptr || !is_aligned(address, form.dtype)) return false;
+  if (!dtype_of(tensor).is(torch_dtype(form.dtype))) return false;
+  const nb::tuple shape = shape_of(tensor);
+  if (shape.size() != form.shape.size()) return false;
+  for (size_t i = 0; i < form.shape.size(); ++i) {
+    if (nb::cast<int64_t>(shape[i]) != form.shape[i]) return false;
+  }
+  if (form.strides.empty()) return is_contiguous(tensor);
+  const nb::tuple strides = stride_of(tensor);
+  for (size_t i = 0; i < form.shape.size(); ++i) {
+    if (form.shape[i] > 1 && nb::cast<int64_t>(strides[i]) != form.strides[i]) return false;
+  }
+  return true;
 }
 
 void* address_of(Any tensor) { return pointer_from<void*>(tensor.attr(names().data_ptr)()); }
+
+void* address_of_input(Any tensor) { return pointer_from<void*>(tensor.attr(input_ptr_name())()); }
 
 nb::object resolved(Any tensor) {
   if (tensor.attr(names().is_neg)().is(Py_True)) return tensor.attr("resolve_neg")();
@@ -67,13 +99,8 @@ nb::object resolved(Any tensor) {
 
 View view_of(const Operator& op, size_t index, Any tensor) {
   const Signature signature = op.signature();
-  View view = outline_of(op.checks, signature.names.at(index), tensor);
-  view.data = index < signature.inputs ? pointer_from<void*>(tensor.attr(input_ptr_name())())
-                                       : address_of(tensor);
-  // A view without strides takes the short way through the library's checks.
-  if (!tensor.attr(names().is_contiguous)().is(Py_True)) {
-    view.strides = integers_in(nb::tuple(tensor.attr(names().stride)()));
-  }
+  View view = form_of(op.checks, signature.names.at(index), tensor);
+  view.data = index < signature.inputs ? address_of_input(tensor) : address_of(tensor);
   return view;
 }
 

@@ -16,11 +16,23 @@ Pointer pointer_from(Any address) {
 nb::handle torch_dtype(DType dtype);
 DType dtype_from(const Checks& checks, const char* name, Any type);
 
+// As PyTorch gives them.
+nb::object dtype_of(Any tensor);
+nb::tuple shape_of(Any tensor);
+nb::tuple stride_of(Any tensor);
+
 // The type and shape alone, which a fake or a meta tensor has too.
 View outline_of(const Checks& checks, const char* name, Any tensor);
 
-// Where an output's first element lies.
+// The same with the strides, unless they are those of a contiguous tensor.
+View form_of(const Checks& checks, const char* name, Any tensor);
+
+// Whether the tensor has that form, and its elements start at this aligned address.
+bool has_form(Any tensor, const void* address, const View& form);
+
+// Where an output's first element lies, or an input's.
 void* address_of(Any tensor);
+void* address_of_input(Any tensor);
 
 // The tensor itself, or its values if it is lazily negated.
 nb::object resolved(Any tensor);

@@ -3,14 +3,13 @@
 import math
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from poolfold import _core
 from poolfold.torch._calls import Shape
-from poolfold.torch._eager import is_final_gradient, is_recorded, recorder_of
+from poolfold.torch._eager import Prepared, is_recorded
 from poolfold.torch._operator import Pooling
-from poolfold.torch._window import Window, frozen
+from poolfold.torch._window import Window
 
 
 class _AvgPool(Pooling):
@@ -37,7 +36,8 @@ class _AdaptiveAvgPool(Pooling):
         return self.run(fake, self.name, (x,), window, channels_last, output_size=size)
 
     def backward(self, ctx: Any, grad: Tensor) -> Tensor:
-        return _adaptive_grad(grad, ctx.shape, ctx.rest[1])
+        is_last = _gradient_is_last(grad.shape, ctx.rest[1])
+        return _adaptive_avg_pool_grad(grad, ctx.shape[2:], is_last, ())
 
 
 class _AdaptiveAvgPoolGrad(Pooling):
@@ -70,68 +70,24 @@ def divisor_options(count_include_pad: Any, divisor_override: Any) -> dict[str, 
     return {"count_include_pad": count_include_pad, "divisor_override": divisor_override}
 
 
-def _gradient_is_last(grad: Tensor, channels_last: Any) -> Any:
+def _gradient_is_last(pooled: Shape, channels_last: Any) -> Any:
     """PyTorch's global average is a `mean`, whose gradient is contiguous."""
-    return channels_last and bool(math.prod(grad.shape[2:]) != 1)
+    return channels_last and bool(math.prod(pooled[2:]) != 1)
 
 
-def _adaptive_grad(grad: Tensor, shape: Shape, channels_last: Any) -> Tensor:
-    return _adaptive_avg_pool_grad(grad, shape[2:], _gradient_is_last(grad, channels_last), ())
+def prepare_avg_pool(
+    function: str, x: Tensor, is_last: bool, window: Window, divisor: Any
+) -> Prepared:
+    """For a batch of which `is_ordinary` holds."""
+    options = divisor_options(*divisor)
+    pool = _core.prepare_on_cpu("avg_pool", function, (x,), window, is_last, options)
+    return avg_pool.step((x, is_last, *divisor, window), pool, is_last) if is_recorded(x) else pool
 
 
-class PoolfoldAvgPool(torch.autograd.Function):
-    """A training step on an ordinary tensor, in the fewest calls."""
-
-    @staticmethod
-    def forward(
-        ctx: Any, x: Tensor, function: str, is_last: bool, window: Window, divisor: Any
-    ) -> Any:
-        ctx.call = function, x.shape, is_last, frozen(divisor), frozen(window)
-        options = divisor_options(*divisor)
-        return _core.run_on_cpu("avg_pool", function, (x,), window, is_last, options)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Any:
-        function, shape, is_last, divisor, window = ctx.call
-        if is_final_gradient(grad):
-            options = {"input_shape": shape, **divisor_options(*divisor)}
-            grad = _core.run_on_cpu("avg_pool_grad", function, (grad,), window, is_last, options)
-        else:
-            grad = _avg_pool_grad(grad, shape[2:], is_last, *divisor, window)
-        return grad, None, None, None, None
-
-
-class PoolfoldAdaptiveAvgPool(torch.autograd.Function):
-    """The same for adaptive windows."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, function: str, is_last: bool, options: Any) -> Any:
-        ctx.call = function, x.shape, is_last
-        return _core.run_on_cpu("adaptive_avg_pool", function, (x,), (), is_last, options)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Any:
-        function, shape, is_last = ctx.call
-        if is_final_gradient(grad):
-            name, is_last = "adaptive_avg_pool_grad", _gradient_is_last(grad, is_last)
-            grad = _core.run_on_cpu(name, function, (grad,), (), is_last, {"input_shape": shape})
-        else:
-            grad = _adaptive_grad(grad, shape, is_last)
-        return grad, None, None, None
-
-
-_record, _record_adaptive = recorder_of(PoolfoldAvgPool), recorder_of(PoolfoldAdaptiveAvgPool)
-
-
-def avg_pool_ordinary(function: str, x: Tensor, is_last: bool, window: Window, divisor: Any) -> Any:
-    """By the shortest way, for a batch of which `is_ordinary` holds."""
-    if is_recorded(x):
-        return _record(x, function, is_last, window, divisor)
-    return _core.run_on_cpu("avg_pool", function, (x,), window, is_last, divisor_options(*divisor))
-
-
-def adaptive_avg_pool_ordinary(function: str, x: Tensor, is_last: bool, size: Any) -> Any:
+def prepare_adaptive_avg_pool(function: str, x: Tensor, is_last: bool, size: Any) -> Prepared:
     options = {"output_size": size}
-    if is_recorded(x):
-        return _record_adaptive(x, function, is_last, options)
-    return _core.run_on_cpu("adaptive_avg_pool", function, (x,), (), is_last, options)
+    pool = _core.prepare_on_cpu("adaptive_avg_pool", function, (x,), (), is_last, options)
+    if not is_recorded(x):
+        return pool
+    gradient_is_last = _gradient_is_last(pool.output_shape, is_last)
+    return adaptive_avg_pool.step((x, size, is_last, ()), pool, gradient_is_last)

@@ -32,7 +32,7 @@ def run(
     if channels_last is None:
         channels_last = is_channels_last(inputs[-1])
     if x.is_cpu and not fake:
-        return _core.run_on_cpu(name, function, inputs, window, channels_last, options)
+        return _core.prepare_on_cpu(name, function, inputs, window, channels_last, options)(*inputs)
     if fake and (symbolic := _symbolic_results(name, function, inputs, window, options)):
         shape, dtypes = symbolic
     else:

@@ -13,7 +13,8 @@ from torch.nn import functional
 from poolfold import _core
 from poolfold.torch import _columns, _standard
 from poolfold.torch._devices import ALL_TYPES, FLOATS
-from poolfold.torch._window import columns_rank, has_torch_padding, is_list
+from poolfold.torch._eager import Prepared
+from poolfold.torch._window import Window, columns_rank, frozen, has_torch_padding, is_list
 
 Arguments: TypeAlias = tuple[Any, ...]
 
@@ -28,13 +29,17 @@ class Computation:
     # For each of PyTorch's functions, one with its signature that returns (input, arguments).
     functions: dict[Any, Callable[..., tuple[Any, Arguments]]]
 
+    def __init__(self) -> None:
+        self.prepared: dict[bytes | None, Prepared] = {}  # by `_core.call_key`
+
     def run(self, input: Tensor, arguments: Arguments, standard: bool = False) -> Any:
         """On poolfold's kernels, or with `standard` on PyTorch's standard operators."""
         raise NotImplementedError
 
-    def run_ordinary(self, input: Tensor, arguments: Arguments) -> Any:
-        """`run`, where `is_ordinary` holds."""
-        return self.run(input, arguments)
+    def prepare(self, input: Tensor, arguments: Arguments) -> Prepared:
+        """`run`, where `is_ordinary` holds. It must keep no tensor."""
+        constants = frozen(arguments)
+        return lambda x: self.run(x, constants)
 
     def is_pytorchs(self, arguments: Arguments) -> bool:
         """Whether PyTorch's own operator has such arguments."""
@@ -70,19 +75,31 @@ def _bind_fold(input: Any, output_size: Any, *args: Any, **kwargs: Any) -> tuple
     return input, (output_size, *_bind_unfold(input, *args, **kwargs)[1])
 
 
+def _window(kernel_size: Any, dilation: Any, padding: Any, stride: Any) -> Window:
+    return kernel_size, stride, padding, dilation, False
+
+
+def _size_and_window(size: Any, *window: Any) -> tuple[Any, Window]:
+    return size if is_list(size) else (size,) * columns_rank(*window), _window(*window)
+
+
 class Unfold(Computation):
     name = "unfold"
 
     def __init__(self) -> None:
+        super().__init__()
         self.functions = {functional.unfold: _bind_unfold}
 
     def is_pytorchs(self, arguments: Arguments) -> bool:
         return columns_rank(*arguments) == 2 and has_torch_padding(arguments[2])
 
+    def prepare(self, input: Tensor, arguments: Arguments) -> Prepared:
+        if input.dim() != columns_rank(*arguments) + 2:
+            return super().prepare(input, arguments)
+        return _columns.prepare_unfold(input, _window(*arguments))
+
     def run(self, input: Tensor, arguments: Arguments, standard: bool = False) -> Any:
-        kernel_size, dilation, padding, stride = arguments
-        window = (kernel_size, stride, padding, dilation, False)
-        rank = columns_rank(*arguments)
+        window, rank = _window(*arguments), columns_rank(*arguments)
         if rank not in AXES:
             expected = "ints, or 1 to 3 entries in each"
             _core.refuse("unfold", "the window", f"of rank {rank}", expected)
@@ -100,17 +117,20 @@ class Fold(Computation):
     dtypes = FLOATS
 
     def __init__(self, mean: bool) -> None:
+        super().__init__()
         self.mean = mean
         self.functions = {functional.fold: _bind_fold}
 
     def is_pytorchs(self, arguments: Arguments) -> bool:
         return not self.mean and columns_rank(*arguments) == 2 and has_torch_padding(arguments[3])
 
+    def prepare(self, input: Tensor, arguments: Arguments) -> Prepared:
+        if input.dim() != 3 or self.mean:
+            return super().prepare(input, arguments)
+        return _columns.prepare_fold(input, *_size_and_window(*arguments))
+
     def run(self, input: Tensor, arguments: Arguments, standard: bool = False) -> Any:
-        size, kernel_size, dilation, padding, stride = arguments
-        window = (kernel_size, stride, padding, dilation, False)
-        if not is_list(size):
-            size = (size,) * columns_rank(*arguments)
+        size, window = _size_and_window(*arguments)
         fold = _standard.fold if standard else _columns.fold
         if input.dim() == 3:
             return fold(input, size, self.mean, window)

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
@@ -16,6 +16,9 @@ from poolfold.torch._internals import (
     under_profiler,
     under_transform,
 )
+
+# Makes one call on any ordinary tensor with the type, shape and strides that it was prepared for.
+Prepared: TypeAlias = Callable[[Tensor], Any]
 
 # `data_ptr` would make a copy-on-write tensor copy.
 _address_of: Callable[[Tensor], int] = getattr(Tensor, "const_data_ptr", Tensor.data_ptr)

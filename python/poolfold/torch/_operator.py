@@ -1,14 +1,16 @@
 """One computation, offered to each of PyTorch's ways of running it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from poolfold.torch import _internals
+from poolfold import _core
+from poolfold.torch import _internals, _steps
 from poolfold.torch._calls import run
-from poolfold.torch._eager import is_in_memory, is_ordinary, is_recorded, recorder_of
+from poolfold.torch._eager import Prepared, is_in_memory, is_ordinary, is_recorded, recorder_of
 from poolfold.torch._window import SCHEMA, flatten, frozen, unflatten
 
 # By name, an autograd.Function for torch.func, which can't differentiate a registered operator.
@@ -66,6 +68,9 @@ class Operator:
         )
         self._eager = self._function(name, forward=self._forward_and_setup)
         self._record = recorder_of(self._eager)
+        self._record_step = recorder_of(
+            _node(name, forward=_steps.forward, backward=_steps.backward)
+        )
         # torch.func needs a separate setup_context, which makes every call inspect a signature.
         _TRANSFORMABLE[name] = self._function(
             name,
@@ -96,6 +101,18 @@ class Operator:
             return self._eager.apply(*operands)
         return self._call_directly(operands)
 
+    def step(
+        self,
+        operands: tuple[Any, ...],
+        forward: _core.CpuCall,
+        gradient_is_last: bool = False,
+        indices: Callable[[Tensor], Tensor] | None = None,
+    ) -> Prepared:
+        """Have autograd record `forward`, which is this operator prepared for those operands."""
+        backward, rest = forward.gradient(gradient_is_last), frozen(operands[1:])
+        step = _steps.Step(forward, indices, backward, self, operands[0].shape, rest)
+        return partial(self._record_step, step)
+
     def _call_directly(self, operands: tuple[Any, ...]) -> Any:
         if not _internals.under_profiler():
             return self.call(False, *operands)
@@ -104,9 +121,7 @@ class Operator:
 
     def _function(self, name: str, **methods: Callable[..., Any]) -> Any:
         # Compiled autograd takes a function and no bound method.
-        methods |= {"backward": lambda *args: self._backward(*args), "jvp": self._jvp}
-        members = {key: staticmethod(method) for key, method in methods.items()}
-        return type(f"Poolfold{name.title().replace('_', '')}", (torch.autograd.Function,), members)
+        return _node(name, backward=lambda *args: self._backward(*args), jvp=self._jvp, **methods)
 
     def _call_registered(self, *operands: Any) -> Any:
         return self._registered(*operands[:-1], *flatten(operands[-1]))
@@ -168,6 +183,12 @@ class Pooling(Operator):
     def run(self, fake: bool, name: str, inputs: Any, *args: Any, **options: Any) -> Any:
         function = self._functions.get(inputs[0].dim(), self.family)
         return run(fake, name, function, inputs, *args, **options)
+
+
+def _node(name: str, **methods: Callable[..., Any]) -> Any:
+    """An autograd.Function, whose name shows in `grad_fn`."""
+    members = {key: staticmethod(method) for key, method in methods.items()}
+    return type(f"Poolfold{name.title().replace('_', '')}", (torch.autograd.Function,), members)
 
 
 def _apply_transformable(name: str, *operands: Any) -> Any:

@@ -13,6 +13,7 @@ from poolfold.torch import _averages, _selections, _standard
 from poolfold.torch._calls import is_channels_last
 from poolfold.torch._computations import AXES, Arguments, Computation
 from poolfold.torch._devices import FLOATS
+from poolfold.torch._eager import Prepared
 from poolfold.torch._window import (
     Window,
     each_axis,
@@ -24,16 +25,18 @@ from poolfold.torch._window import (
     with_kept_extents,
 )
 
+_NARROW = torch.float16, torch.bfloat16
 _MOST_FUSED_TAPS = 25  # Inductor unrolls no larger window.
 
 
 class Pool(Computation):
-    """A subclass pools a batch, in `pool` and by the shortest way in `pool_ordinary`."""
+    """A subclass pools a batch, in `pool`, and prepares that in `prepare_batch`."""
 
     family: str
     bind: Callable[..., tuple[Any, Arguments]]  # for `functions`
 
     def __init__(self, rank: int) -> None:
+        super().__init__()
         self.rank = rank
         self.name = f"{self.family}{rank}d"
         binders = {self.name: self.bind, f"{self.name}_with_indices": self._bind_with_indices}
@@ -52,7 +55,7 @@ class Pool(Computation):
     def pool(self, x: Tensor, batched: bool, arguments: Arguments) -> Any:
         raise NotImplementedError
 
-    def pool_ordinary(self, x: Tensor, arguments: Arguments) -> Any:
+    def prepare_batch(self, x: Tensor, arguments: Arguments) -> Prepared:
         raise NotImplementedError
 
     def pool_standard(self, x: Tensor, arguments: Arguments) -> Any:
@@ -62,10 +65,14 @@ class Pool(Computation):
         """Whether autocast on the CPU takes such a call in 3-D. It takes none in 1-D or 2-D."""
         return True
 
-    def run_ordinary(self, input: Tensor, arguments: Arguments) -> Any:
-        if input.dim() != self.rank + 2 or (self.rank == 3 and _is_under_autocast(input)):
-            return self.run(input, arguments)
-        return self.pool_ordinary(input, arguments)
+    def prepare(self, input: Tensor, arguments: Arguments) -> Prepared:
+        if input.dim() != self.rank + 2:
+            return super().prepare(input, arguments)
+        pool = self.prepare_batch(input, arguments)
+        if self.rank < 3 or input.dtype not in _NARROW:
+            return pool
+        widen = super().prepare(input, arguments)
+        return lambda x: widen(x) if _is_under_autocast(x) else pool(x)
 
     def run(self, input: Tensor, arguments: Arguments, standard: bool = False) -> Any:
         if self.rank == 3 and self.autocast_widens(arguments) and _is_under_autocast(input):
@@ -99,8 +106,7 @@ class Pool(Computation):
 
 
 def _is_under_autocast(input: Tensor) -> bool:
-    is_narrow = input.dtype in (torch.float16, torch.bfloat16)
-    return bool(is_narrow and input.is_cpu and torch.is_autocast_enabled("cpu"))
+    return bool(input.dtype in _NARROW and input.is_cpu and torch.is_autocast_enabled("cpu"))
 
 
 class _WindowPool(Pool):
@@ -151,8 +157,8 @@ class MaxPool(_WindowPool):
     def pool(self, x: Tensor, batched: bool, arguments: Arguments) -> Any:
         return self.selection.pool(x, batched, arguments[:5], arguments[5])
 
-    def pool_ordinary(self, x: Tensor, arguments: Arguments) -> Any:
-        return self.selection.pool_ordinary(self.name, x, arguments[:5], arguments[5])
+    def prepare_batch(self, x: Tensor, arguments: Arguments) -> Prepared:
+        return self.selection.prepare(self.name, x, arguments[:5], arguments[5])
 
     def pool_standard(self, x: Tensor, arguments: Arguments) -> Any:
         return _standard.max_pool(self.name, x, arguments[:5], arguments[5])
@@ -200,9 +206,9 @@ class AvgPool(_WindowPool):
         window, divisor = _window_and_divisor(*arguments)
         return _averages.avg_pool(x, self._layout(x, batched), *frozen(divisor), window)
 
-    def pool_ordinary(self, x: Tensor, arguments: Arguments) -> Any:
+    def prepare_batch(self, x: Tensor, arguments: Arguments) -> Prepared:
         is_last = self.rank < 3 and is_channels_last(x)
-        return _averages.avg_pool_ordinary(self.name, x, is_last, *_window_and_divisor(*arguments))
+        return _averages.prepare_avg_pool(self.name, x, is_last, *_window_and_divisor(*arguments))
 
     def pool_standard(self, x: Tensor, arguments: Arguments) -> Any:
         window, divisor = _window_and_divisor(*arguments)
@@ -264,9 +270,9 @@ class AdaptiveAvgPool(_AdaptivePool):
         layout = is_channels_last(x) if keeps_layout else self._layout(x, batched)
         return _averages.adaptive_avg_pool(x, size, layout, ())
 
-    def pool_ordinary(self, x: Tensor, arguments: Arguments) -> Any:
+    def prepare_batch(self, x: Tensor, arguments: Arguments) -> Prepared:
         is_last = is_channels_last(x) and (self.rank < 3 or is_global(arguments[0]))
-        return _averages.adaptive_avg_pool_ordinary(self.name, x, is_last, arguments[0])
+        return _averages.prepare_adaptive_avg_pool(self.name, x, is_last, arguments[0])
 
     def pool_standard(self, x: Tensor, arguments: Arguments) -> Any:
         return _standard.adaptive_avg_pool(x, self._entries(arguments[0]))
@@ -289,9 +295,9 @@ class AdaptiveMaxPool(_AdaptivePool):
         size = frozen(self._size(x, arguments[0]))
         return _selections.adaptive_max_pool(x, size, self._layout(x, batched), arguments[1])
 
-    def pool_ordinary(self, x: Tensor, arguments: Arguments) -> Any:
+    def prepare_batch(self, x: Tensor, arguments: Arguments) -> Prepared:
         is_last = self.rank < 3 and is_channels_last(x)
-        return _selections.adaptive_max_pool_ordinary(self.name, x, is_last, *arguments)
+        return _selections.prepare_adaptive_max_pool(self.name, x, is_last, *arguments)
 
     def pool_standard(self, x: Tensor, arguments: Arguments) -> Any:
         return _standard.adaptive_max_pool(x, self._entries(arguments[0]), arguments[1])

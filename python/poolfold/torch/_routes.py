@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from poolfold import _core
 from poolfold.torch import _devices, _internals
 from poolfold.torch._computations import Arguments, Computation
-from poolfold.torch._eager import is_ordinary
+from poolfold.torch._eager import is_ordinary, is_recorded
 from poolfold.torch._traced import is_onnx_export
 from poolfold.torch._window import is_constant
 
@@ -21,6 +22,8 @@ class Policy(NamedTuple):
 
 
 EXPLICIT = Policy(drop_in=False, cuda=True)
+
+_MOST_PREPARED = 256  # of each computation
 
 # While `report` runs, it gets each call and a function that makes it: see `_run`.
 watcher: ContextVar[Callable[..., Any] | None] = ContextVar("watcher", default=None)
@@ -34,13 +37,11 @@ def call(computation: Computation, input: Any, arguments: Arguments, policy: Pol
         return _run(computation, input, arguments, policy)[0]
     watch = watcher.get()
     if not watch and is_ordinary(input):
-        try:
-            result = computation.run_ordinary(input, arguments)
-        except (TypeError, ValueError):
-            pass  # `_run` decides whose refusal it is.
-        else:
-            if not (policy.drop_in and computation.has_empty_windows(input, arguments, result)):
-                return result
+        key = _core.call_key(input, arguments, is_recorded(input))
+        if prepared := computation.prepared.get(key):
+            return prepared(input)
+        if (result := _prepare_and_run(computation, input, arguments, policy, key)) is not None:
+            return result
     if not _devices.is_plain(input) and _devices.only_wraps_functions(input):
         if not computation.is_pytorchs(arguments):
             return _call_as_a_new_function(computation, input, arguments, policy)
@@ -50,6 +51,24 @@ def call(computation: Computation, input: Any, arguments: Arguments, policy: Pol
         run = partial(_run, computation, input, arguments, policy)
         return watch(computation, input, arguments, run)
     return _run(computation, input, arguments, policy)[0]
+
+
+def _prepare_and_run(
+    computation: Computation, input: Tensor, arguments: Arguments, policy: Policy, key: bytes | None
+) -> Any:
+    """Keep the call for the next time. Return None where `_run` must decide who makes it."""
+    try:
+        prepared = computation.prepare(input, arguments)
+        result = prepared(input)
+    except (TypeError, ValueError):
+        return None
+    if computation.has_empty_windows(input, arguments, result):
+        return None if policy.drop_in else result
+    if len(computation.prepared) >= _MOST_PREPARED:
+        computation.prepared.clear()
+    if key:
+        computation.prepared[key] = prepared
+    return result
 
 
 def _call_as_a_new_function(

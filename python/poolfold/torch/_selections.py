@@ -11,10 +11,10 @@ from torch.autograd import forward_ad
 
 from poolfold import _core
 from poolfold.torch._calls import is_channels_last
-from poolfold.torch._eager import is_final_gradient, is_recorded, recorder_of
+from poolfold.torch._eager import Prepared, is_recorded
 from poolfold.torch._internals import under_forward_mode, under_transform
 from poolfold.torch._operator import Pooling
-from poolfold.torch._window import Window, frozen
+from poolfold.torch._window import Window
 
 _ARGMAX, _INDICES = {"return_argmax": True}, {"return_indices": True}
 
@@ -111,60 +111,19 @@ def _trains(x: Tensor) -> bool:
     return bool(torch.is_grad_enabled() and (x.requires_grad or under_transform()))
 
 
-class _Step(torch.autograd.Function):
-    """A training step on an ordinary tensor, in the fewest calls. Subclasses name its node."""
-
-    @staticmethod
-    def forward(
-        ctx: Any, x: Tensor, name: str, function: str, is_last: bool, window: Window, *more: Any
-    ) -> Any:
-        options, return_indices = more
-        y, codes = _core.run_on_cpu(name, function, (x,), window, is_last, options)
-        ctx.save_for_backward(codes)
-        ctx.set_materialize_grads(False)
-        options = {"input_shape": x.shape}
-        ctx.call = function, frozen(window), is_last, options
-        if not return_indices:
-            return y
-        if not window:
-            return y, codes
-        name = "indices_from_argmax"
-        return y, _core.run_on_cpu(name, function, (codes,), window, is_last, options)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor | None, *_: object) -> Any:
-        if grad is not None:
-            function, window, is_last, options = ctx.call
-            inputs = grad, *ctx.saved_tensors
-            if is_final_gradient(grad):
-                name = "max_pool_grad_from_argmax" if window else "adaptive_max_pool_grad"
-                grad = _core.run_on_cpu(name, function, inputs, window, is_last, options)
-            else:
-                grad = _route(*inputs, options["input_shape"][2:], is_last, window)
-        return grad, None, None, None, None, None, None
-
-
-class PoolfoldMaxPoolWithArgmax(_Step):
-    pass
-
-
-class PoolfoldMinPoolWithArgmax(_Step):
-    pass
-
-
-class PoolfoldAdaptiveMaxPoolWithIndices(_Step):
-    pass
+def _contiguous_copy(y: Tensor) -> Tensor:
+    """Where PyTorch's result is contiguous. It is smaller than the input, so it takes the copy."""
+    return y.clone(memory_format=torch.contiguous_format)
 
 
 class Selection:
     """Max or min pooling."""
 
-    def __init__(self, name: str, step: type[_Step]) -> None:
+    def __init__(self, name: str) -> None:
         self.name = name
         self._with_argmax = _Select(name, f"{name}_with_argmax", _ARGMAX, None)
         self._with_indices = _Select(name, f"{name}_with_indices", _INDICES, self._with_argmax)
         self._values = _Select(name, name, {}, self._with_argmax)
-        self._record = recorder_of(step)
 
     def pool(self, x: Tensor, batched: bool, window: Window, return_indices: bool) -> Any:
         """The results have PyTorch's strides. `batched` says whether the caller's tensor was."""
@@ -186,18 +145,19 @@ class Selection:
                 x.register_hook(lambda grad: grad if grad is None else grad.contiguous())
         if stays or trains or return_indices:
             return self._pool(x, is_last and stays, window, return_indices, trains)
-        # PyTorch's result is contiguous here. It is smaller than the input, so it takes the copy.
-        return self._values(x, True, window).clone(memory_format=torch.contiguous_format)
+        return _contiguous_copy(self._values(x, True, window))
 
-    def pool_ordinary(self, function: str, x: Tensor, window: Window, return_indices: bool) -> Any:
-        """`pool` by the shortest way, for a batch of which `is_ordinary` holds."""
-        is_last = is_channels_last(x)
-        if is_recorded(x):
-            return self._record(x, self.name, function, is_last, window, _ARGMAX, return_indices)
-        if is_last and x.dim() == 3:
-            return self.pool(x, True, window, return_indices)
-        options = _INDICES if return_indices else {}
-        return _core.run_on_cpu(self.name, function, (x,), window, is_last, options)
+    def prepare(self, function: str, x: Tensor, window: Window, return_indices: bool) -> Prepared:
+        """`pool`, for a batch of which `is_ordinary` holds."""
+        is_last, trains = is_channels_last(x), is_recorded(x)
+        options = _ARGMAX if trains else _INDICES if return_indices else {}
+        pool = _core.prepare_on_cpu(self.name, function, (x,), window, is_last, options)
+        if trains:
+            indices = pool.indices() if return_indices else None
+            return self._with_argmax.step((x, is_last, window), pool, is_last, indices)
+        if is_last and x.dim() == 3 and not return_indices:
+            return lambda x: _contiguous_copy(pool(x))
+        return pool
 
     def _pool(
         self, x: Tensor, channels_last: Any, window: Window, return_indices: bool, trains: bool
@@ -211,9 +171,7 @@ class Selection:
         return y
 
 
-MAX = Selection("max_pool", PoolfoldMaxPoolWithArgmax)
-MIN = Selection("min_pool", PoolfoldMinPoolWithArgmax)
-_record_adaptive = recorder_of(PoolfoldAdaptiveMaxPoolWithIndices)
+MAX, MIN = Selection("max_pool"), Selection("min_pool")
 
 
 def adaptive_max_pool(x: Tensor, size: Any, channels_last: Any, return_indices: bool) -> Any:
@@ -223,11 +181,13 @@ def adaptive_max_pool(x: Tensor, size: Any, channels_last: Any, return_indices: 
     return results if return_indices else results[0]
 
 
-def adaptive_max_pool_ordinary(
+def prepare_adaptive_max_pool(
     function: str, x: Tensor, is_last: bool, size: Any, return_indices: bool
-) -> Any:
-    if is_recorded(x):
-        options = {"output_size": size, "return_indices": True}
-        return _record_adaptive(x, _ADAPTIVE, function, is_last, (), options, return_indices)
-    options = {"output_size": size, "return_indices": bool(return_indices)}
-    return _core.run_on_cpu(_ADAPTIVE, function, (x,), (), is_last, options)
+) -> Prepared:
+    trains = is_recorded(x)
+    options = {"output_size": size, "return_indices": trains or bool(return_indices)}
+    pool = _core.prepare_on_cpu(_ADAPTIVE, function, (x,), (), is_last, options)
+    if not trains:
+        return pool
+    indices = (lambda codes: codes) if return_indices else None
+    return _adaptive_with_indices.step((x, size, is_last, ()), pool, is_last, indices)

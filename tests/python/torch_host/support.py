@@ -60,14 +60,14 @@ def poolfold_nodes(y):
 @contextlib.contextmanager
 def kernel_calls():
     """Lists the tensors of each call that reaches poolfold's CPU kernels."""
-    calls, run = [], _core.run_on_cpu
+    calls, run = [], _core.CpuCall.__call__
 
-    def noted(name, function, inputs, *rest):
-        results = run(name, function, inputs, *rest)
+    def noted(call, *inputs):
+        results = run(call, *inputs)
         calls.append([*inputs, *(results if isinstance(results, tuple) else [results])])
         return results
 
-    with mock.patch.object(_core, "run_on_cpu", noted):
+    with mock.patch.object(_core.CpuCall, "__call__", noted):
         yield calls
 
 

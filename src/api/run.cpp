@@ -36,10 +36,6 @@ std::optional<Layout> layout_in_place(const Descriptor& descriptor, const Tensor
 
 void run_in_place(Descriptor descriptor, Layout layout, const Pointers& tensors,
                   const Executor& executor) {
-  if (descriptor.kind == Kind::pool_grad_from_indices) {
-    const ConstView indices(tensors[1], DType::int64, descriptor.geometry.pooled_shape());
-    check_indices(descriptor.checks, indices, false, descriptor.geometry.pixels());
-  }
   descriptor.geometry.channels_last = layout.memory_last;
   run_verbosely(descriptor, &executor, [&] { return cpu::run(descriptor, tensors, executor); });
 }

@@ -16,7 +16,8 @@ void run(Descriptor descriptor, const Tensors& tensors, const Executor& executor
 // layout in which the kernels take such tensors as they are, if there is one.
 std::optional<Layout> layout_in_place(const Descriptor& descriptor, const Tensors& tensors);
 
-// On aligned tensors with those types, shapes and strides.
+// On aligned tensors with those types, shapes and strides. It skips an index that `run` would
+// refuse.
 void run_in_place(Descriptor descriptor, Layout layout, const Pointers& tensors,
                   const Executor& executor);
 

@@ -98,6 +98,9 @@ class CpuCall {
             !argmax.strides.empty()};
   }
 
+  // For indices from the caller, which `run` checks.
+  void distrust_inputs() { layout_.reset(); }
+
   nb::object output_shape() const { return output_shape_; }
 
  private:
@@ -151,7 +154,9 @@ CpuCall prepare_on_cpu(const char* name, const char* function, const nb::tuple& 
     forms.at(i) = form_of(op.checks, op.signature().names.at(i), inputs[i]);
   const Descriptor descriptor = describe_for_torch(
       name, function, {forms.begin(), forms.begin() + inputs.size()}, window, options);
-  return {descriptor, std::move(forms), channels_last};
+  CpuCall call(descriptor, std::move(forms), channels_last);
+  if (descriptor.kind == Kind::pool_grad_from_indices) call.distrust_inputs();
+  return call;
 }
 
 }  // namespace

@@ -17,12 +17,12 @@ find_package(Threads REQUIRED)
 
 set(kernels
   cpu/average/global.cpp cpu/average/kernels.cpp cpu/average/long_windows.cpp cpu/average/pairs.cpp
-  cpu/average/stencil.cpp cpu/average/uneven.cpp
+  cpu/average/sequences.cpp cpu/average/stencil.cpp cpu/average/uneven.cpp
   cpu/direct/accumulate.cpp cpu/direct/adaptive.cpp cpu/direct/channels.cpp cpu/direct/flat.cpp
-  cpu/direct/gather.cpp cpu/direct/indices.cpp cpu/direct/pairs.cpp cpu/direct/phase_fold.cpp
-  cpu/direct/rolling.cpp cpu/direct/route.cpp cpu/direct/scatter.cpp cpu/direct/slide.cpp
-  cpu/direct/taps.cpp cpu/direct/transposed_fold.cpp cpu/direct/transposed_unfold.cpp
-  cpu/direct/unpool.cpp
+  cpu/direct/gather.cpp cpu/direct/indices.cpp cpu/direct/listed.cpp cpu/direct/pairs.cpp
+  cpu/direct/phase_fold.cpp cpu/direct/rolling.cpp cpu/direct/route.cpp cpu/direct/scatter.cpp
+  cpu/direct/slide.cpp cpu/direct/taps.cpp cpu/direct/transposed_fold.cpp
+  cpu/direct/transposed_unfold.cpp cpu/direct/unpool.cpp
   cpu/simd/argmax.cpp cpu/simd/copy.cpp cpu/simd/scatter.cpp cpu/simd/selection.cpp cpu/simd/sum.cpp
   cpu/tiles/kernels.cpp)
 

@@ -81,16 +81,19 @@ std::initializer_list<Implementation> implementations() {
       {"direct_indices", Kind::indices_from_argmax, direct::indices},
       {"scalar_indices", Kind::indices_from_argmax, scalar::indices},
 
+      {"direct_listed_fold", Kind::fold, direct::listed},
       {"direct_phase_fold", Kind::fold, direct::phase_fold},
       {"direct_transposed_fold", Kind::fold, direct::transposed_fold},
       {"simd_fold", Kind::fold, fold_by_programs},
       {"direct_accumulate", Kind::fold, direct::accumulate},
       {"scalar_fold", Kind::fold, scalar::fold},
 
+      {"direct_listed_unfold", Kind::unfold, direct::listed},
       {"direct_transposed_unfold", Kind::unfold, direct::transposed_unfold},
       {"simd_unfold", Kind::unfold, tiled::unfold},
       {"scalar_unfold", Kind::unfold, scalar::unfold},
 
+      {"direct_sequence_average", Kind::average, average::sequences},
       {"direct_average_global", Kind::average, average::global},
       {"direct_average_pairs", Kind::average, average::pairs},
       {"direct_average_stencil", Kind::average, average::stencil},

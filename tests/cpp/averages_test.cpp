@@ -111,6 +111,28 @@ Problem long_without_padding(RandomCase& random) {
   return {any_float(random), random.between(1, 3), random.one_of({1, 3, 17}), slides};
 }
 
+// Rows that join, or whose windows lie in the padding, with up to three levels of additions.
+Problem sequence(RandomCase& random) {
+  const int64_t level = random.one_of({8, 16, 64, 128, 511});
+  const int64_t kernel = random.one_of({random.between(1, level), level + random.between(-1, 1)});
+  const int64_t stride = random.one_of({kernel, random.between(1, kernel + 9)});
+  Slide slide = slide_of(random, kernel, stride, random.one_of({0, 3, 60}));
+  if (random.one_in(4)) slide = {stride * random.between(1, 20), std::min(kernel, stride), stride};
+  slide.dilation = 1;
+  return {any_float(random), random.between(1, 3), random.one_of({1, 3, 17}), {slide}, false,
+          random.one_in(3)};
+}
+
+// Planes enough to fill the lanes, with rows and columns on both sides of eight and of a vector.
+Problem small_planes(RandomCase& random) {
+  std::vector<Slide> slides;
+  for (const int64_t most : {random.one_of({1, 1, 8}), random.one_of({10, 64}), int64_t{64}}) {
+    const int64_t n = random.between(1, random.one_in(2) ? most : std::min<int64_t>(most, 18));
+    slides.push_back({n, n, n});
+  }
+  return {any_float(random), 1, random.between(1, 50), slides};
+}
+
 // The windows that have a kernel of their own.
 Problem of_networks(RandomCase& random) {
   std::vector<Slide> slides(random.between(1, 3));
@@ -297,6 +319,14 @@ TEST_F(Averages, OfLongWindowsWithoutPadding) {
   compare_drawn(120, long_without_padding, {1, 40000}, 60000);
   expect_ran("direct_long", 80);
 }
+TEST_F(Averages, OfSequences) {
+  compare_drawn(200, sequence, {1, 30000}, 100000);
+  expect_ran("direct_sequence", 150);
+}
+TEST_F(Averages, OfSmallPlanes) {
+  compare_drawn(100, small_planes, {1, 20000}, 20000);
+  expect_ran("direct_average_global", 90);
+}
 TEST_F(Averages, OfManyTiles) { compare_drawn(24, many_tiles, {70000, 200000}, 3000000); }
 TEST_F(Averages, OfTheWindowsOfNetworks) {
   compare_drawn(400, of_networks, {1, 12000}, 100000);
@@ -317,6 +347,21 @@ TEST_F(Averages, AndMaximaOfShortAdaptiveWindowsInSequences) {
     return p;
   });
   expect_ran("direct_uneven", 40);
+}
+
+TEST_F(Averages, AndMaximaOfLongAdaptiveWindowsInFewPlanes) {
+  compare_seeded(60, [](RandomCase& random) {
+    Adaptive p{any_float(random),
+               1,
+               random.between(1, 3),
+               {random.between(300, 3000)},
+               {random.between(2, 40)}};
+    if (random.one_in(2)) return p;
+    p.extents = {random.between(3, 12), p.extents[0] / 4};
+    p.windows = {random.between(1, 5), random.one_of({1, p.windows[0]})};
+    return p;
+  });
+  expect_ran("direct_taps", 50);
 }
 
 // Chance alone misses some pairs of a type and a stride, and rows of whole cache lines.

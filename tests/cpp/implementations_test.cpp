@@ -133,6 +133,17 @@ TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
             "direct_taps");
 }
 
+TEST(Implementations, FewRowsAndSmallPlanesHaveKernelsOfTheirOwn) {
+  if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
+  const auto signal = [](Slide slide) { return Problem{DType::float32, 1, 1, {slide}}; };
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({8000, 4, 4}))), "direct_pairs");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({8000, 2, 1}))), "direct_pairs");
+  EXPECT_EQ(choice_for(descriptor_of(kAvgPool, signal({8000, 22, 5}))), "direct_sequence_average");
+  const Problem patches{DType::float32, 2, 64, {{14, 7, 7}, {14, 7, 7}}};
+  EXPECT_EQ(choice_for(descriptor_of(kFold, patches)), "direct_listed_fold");
+  EXPECT_EQ(choice_for(descriptor_of(kUnfold, patches)), "direct_listed_unfold");
+}
+
 TEST(Implementations, AFoldThatOutgrowsTheTileProgramsIsAccumulated) {
   if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
   const Problem tall{DType::float32, 1, 1, {{20000, 9000, 9000}, {8, 2, 2}}};

@@ -95,6 +95,9 @@ std::vector<Problem> each_type_and_stride(Use use, bool floats_only) {
       add(2, {few, {320 * stride, 3, stride, 1, 1, 1}});
       add(2, {few, {320 * stride, stride, stride, 1, 0, 0}});
       if (use != Use::pooling) continue;
+      add(2, {{2200, 2, stride, 1, 1, 1}});
+      add(2, {{2200, 3, stride, 1, 2, 2}});
+      add(2, {few, {200 * stride + 1, 4, 4, 1, 3 * (stride - 1), 3}});
       add(320, {few}).channels_last = true;
       const Slide many{25, 9 * stride + 1, stride, 1, 4, 7};
       add(stride == 1 ? 67 : 2, {many, {10, 9, 1, 1, 4, 4}}).channels_last = stride == 1;
@@ -124,12 +127,14 @@ void add_long_rows(std::vector<Problem>& problems, Use use) {
       problems.emplace_back(Problem{DType::float32, 1, channels, {{3, 3, 1}, {2000, kernel, 1}}})
           .channels_last = true;
   }
-  // Wide pixels take a long row of taps in runs, here with a short last one, but not two such rows.
+  // Wide pixels take their taps in runs, of a long row or of short rows, with a short last run.
   const auto add_wide = [&](DType dtype, int64_t channels, const std::vector<Slide>& slides) {
     problems.emplace_back(Problem{dtype, 1, channels, slides}).channels_last = true;
   };
   add_wide(DType::bfloat16, 1030, {{12, 12, 1}, {11, 11, 1}});
   add_wide(DType::float32, 1030, {{150, 70, 9, 2, 3, 5}});
+  add_wide(DType::float32, 1100, {{23, 19, 2, 1, 1, 1}, {2, 1, 1}});
+  add_wide(DType::float16, 1024, {{13, 11, 2}, {4, 3, 1}});
   add_wide(DType::float64, 520, {{2, 2, 1}, {70, 67, 3}});
 }
 

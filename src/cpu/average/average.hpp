@@ -1,6 +1,7 @@
-// The vector implementations of averages. All but `long_windows` take the gradient.
+// The vector implementations of averages. All but `sequences` and `long_windows` take the gradient.
 #pragma once
 
+#include "core/terms.hpp"
 #include "cpu/plan.hpp"
 
 namespace poolfold::cpu::average {
@@ -12,6 +13,12 @@ Outcome global(const Descriptor& descriptor, const PlanContext& context);
 
 // Short adaptive windows of a sequence.
 Outcome uneven(const Descriptor& descriptor, const PlanContext& context);
+
+// Windows within a channels-first row, one in each lane.
+Outcome sequences(const Descriptor& descriptor, const PlanContext& context);
+
+// The most terms that three levels of additions hold.
+inline constexpr int64_t kThreeLevels = kRadix * kRadix * kRadix;
 
 // Long channels-first windows without padding.
 Outcome long_windows(const Descriptor& descriptor, const PlanContext& context);

@@ -14,8 +14,9 @@ namespace {
 
 #if HWY_TARGET != HWY_SCALAR
 
-// Each plane's column sums take one vector. Transposed, they are the terms of a vector of planes.
-template <class T, bool kHasDepth>
+// Transposed, the column sums of the planes are the terms of a vector of planes. A large plane has
+// over eight rows or columns.
+template <class T, bool kHasDepth, bool kIsLarge>
 bool average_planes(const Call& call, const Pointers& tensors, const Box& tile,
                     std::byte* /*scratch*/) {
   using D = typename Number<T>::D;
@@ -29,36 +30,42 @@ bool average_planes(const Call& call, const Pointers& tensors, const Box& tile,
   const auto divisor = hn::Set(d, divisor_of<Wide<T>>(call.divisor, axes, {}));
   for (int64_t first = tile[kOuter].begin; first < tile[kOuter].end; first += kN) {
     const int64_t planes = std::min(kN, tile[kOuter].end - first);
-    hn::Vec<D> sums[kN];
-    const auto sum_columns = [&](auto lanes) POOLFOLD_INLINE {
-      POOLFOLD_EACH_BELOW(i, kN) sums[i] = hn::Zero(d);
-      for (int64_t h = 0; h < height; ++h) {
-        auto row = x + (first * pixels + h * width);
-        // The next planes in order, as the hardware follows none of these short rows.
-        prefetch_next(x.data + (first + 2 * kN) * pixels + h * kN * depth * width,
-                      kN * depth * width);
-        POOLFOLD_EACH_BELOW(i, kN) {
-          auto column = Number<T>::read(d, row, 0, lanes);
-          for (int64_t z = 1; kHasDepth && z < depth; ++z)
-            column += Number<T>::read(d, row, z * height * width, lanes);
-          sums[i] += column;
-          if (std::is_same_v<decltype(lanes), Whole> || i + 1 < planes) row = row + pixels;
+    LaneSums<D> all{};
+    for (int64_t column = 0; column < width; column += kN) {
+      hn::Vec<D> sums[kN], earlier[kN];  // of the latest eight rows, and of those before
+      const auto sum_columns = [&](auto lanes) POOLFOLD_INLINE {
+        POOLFOLD_EACH_BELOW(i, kN) sums[i] = hn::Zero(d);
+        if (kIsLarge)
+          POOLFOLD_EACH_BELOW(i, kN) earlier[i] = hn::Zero(d);
+        for (int64_t h = 0; h < height; ++h) {
+          auto row = x + (first * pixels + h * width + column);
+          // The next planes in order, as the hardware follows none of these short rows.
+          const int64_t share = kN * depth * std::min(kN, width - column);
+          prefetch_next(
+              x.data + (first + 2 * kN) * pixels + column * kN * depth * height + h * share, share);
+          if (kIsLarge && h % kRadix == 0 && h > 0)
+            POOLFOLD_EACH_BELOW(i, kN) LaneSums<D>::carry(sums[i], earlier[i]);
+          POOLFOLD_EACH_BELOW(i, kN) {
+            auto terms = Number<T>::read(d, row, 0, lanes);
+            for (int64_t z = 1; kHasDepth && z < depth; ++z)
+              terms += Number<T>::read(d, row, z * height * width, lanes);
+            sums[i] += terms;
+            if (std::is_same_v<decltype(lanes), Whole> || i + 1 < planes) row = row + pixels;
+          }
         }
+        if (kIsLarge)
+          POOLFOLD_EACH_BELOW(i, kN) sums[i] += earlier[i];
+      };
+      // The lanes past a row hold the next one, which does no harm until the tensor ends.
+      if (HWY_LIKELY((first + kN) * pixels + kN <= elements)) {
+        sum_columns(Whole{});
+      } else {
+        sum_columns(Partial(std::min(kN, width - column)));
       }
-    };
-    // The lanes past a row hold the next one, which does no harm until the tensor ends.
-    if (HWY_LIKELY((first + kN) * pixels + kN <= elements) || (width == kN && planes == kN)) {
-      sum_columns(Whole{});
-    } else {
-      sum_columns(Partial(width));
-    }
-    transpose(d, sums);
-    constexpr int64_t kWidest = std::min(kN, kRadix);
-    POOLFOLD_EACH_BELOW(i, kWidest) {
-      if (i > 0 && i < width) sums[0] += sums[i];
+      all.add(sums, column, kIsLarge ? width : std::min(width, kRadix));
     }
     with_lanes(d, planes, [&](auto lanes) POOLFOLD_INLINE {
-      Number<T>::write_sum(sums[0] / divisor, d, static_cast<Stored<T>*>(tensors[1]) + first,
+      Number<T>::write_sum(all.sum() / divisor, d, static_cast<Stored<T>*>(tensors[1]) + first,
                            lanes);
     });
   }
@@ -133,10 +140,13 @@ bool fill_planes(const Call& call, const Pointers& tensors, const Box& tile,
 direct::Kernel choose_kernel(const Descriptor& descriptor) {
   return visit_float(descriptor.dtype, [&](auto type) -> direct::Kernel {
     using T = typename decltype(type)::type;
-    if (!descriptor.writes_image())
-      return descriptor.geometry.axes[0].extent > 1 ? average_planes<T, true>
-                                                    : average_planes<T, false>;
-    return average::has_small_planes(descriptor.geometry) ? fill_small_planes<T> : fill_planes<T>;
+    const Geometry& geometry = descriptor.geometry;
+    if (descriptor.writes_image())
+      return average::has_small_planes(geometry) ? fill_small_planes<T> : fill_planes<T>;
+    const auto& [depth, height, width] = geometry.axes;
+    const bool is_large = std::max(height.extent, width.extent) > kRadix;
+    if (depth.extent > 1) return average_planes<T, true, true>;
+    return is_large ? average_planes<T, false, true> : average_planes<T, false, false>;
   });
 }
 
@@ -161,9 +171,12 @@ Outcome global(const Descriptor& given, const PlanContext& context) {
   const auto& [depth, height, width] = geometry.axes;
   const int64_t lanes = direct::lanes_of(descriptor, context);
   const bool adjoint = descriptor.writes_image();
-  if (!adjoint && (geometry.inner() > 1 || std::max(depth.extent, height.extent) > kRadix ||
-                   width.extent > std::min(lanes, kRadix) || geometry.pixels() > 256)) {
-    return Declined{"a plane is not a few short rows"};
+  if (!adjoint) {
+    if (geometry.inner() > 1 || depth.extent > kRadix ||
+        std::max(height.extent, width.extent) > kRadix * kRadix) {
+      return Declined{"a plane is not a few short rows"};
+    }
+    if (!context.ignores_cost && geometry.pixels() > 256) return Declined{"a plane is large"};
   }
   const bool by_vectors = !adjoint || has_small_planes(geometry);  // of planes
   const Extents extents = {geometry.outer(), 1, 1, by_vectors ? 1 : geometry.pixels(),
@@ -171,8 +184,9 @@ Outcome global(const Descriptor& given, const PlanContext& context) {
   Extents tile =
       direct::contiguous_tile(extents, direct::fair_share(descriptor, context, volume(extents)));
   if (by_vectors) tile[kOuter] = round_up(tile[kOuter], lanes);
-  return direct::plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
-                            {extents, tile, by_vectors ? geometry.pixels() * kCacheLine : 0});
+  return direct::plan_tiles(
+      descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
+      {extents, tile, adjoint && by_vectors ? geometry.pixels() * kCacheLine : 0});
 }
 
 }  // namespace poolfold::cpu::average

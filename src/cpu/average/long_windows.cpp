@@ -39,11 +39,8 @@ class Lines {
 
   // Of the windows that start at these elements. The other lanes hold anything.
   HWY_INLINE V sums(const int64_t* starts, int64_t count) const {
-    if (rows_ == 1 && columns_ > kLineTerms) {
-      sum_eights_of_rows(starts, count);
-      return sum_lines(shortened(ceil_div(columns_, kRadix)));
-    }
-    fill(starts, count);
+    const bool is_one_long_row = rows_ == 1 && columns_ > kLineTerms;
+    is_one_long_row ? sum_eights_of_rows(starts, count) : fill(starts, count);
     return sum_lines(shortened(columns_));
   }
 
@@ -148,20 +145,13 @@ class Lines {
 
   HWY_INLINE V sum_lines(int64_t terms) const {
     const D d;
-    V total = hn::Zero(d), eight = total;
+    LaneSums<D> all{};
     for (int64_t first = 0; first < terms; first += kN) {
       V square[kN];
       POOLFOLD_EACH_BELOW(i, kN) square[i] = hn::Load(d, lines_ + i * kLineTerms + first);
-      transpose(d, square);
-      POOLFOLD_EACH_BELOW(i, kN) {
-        eight += square[i];
-        const int64_t earlier = kN < kRadix ? first : 0;  // An eight may take several vectors.
-        if ((earlier + i + 1) % kRadix != 0) continue;
-        total += eight;
-        eight = hn::Zero(d);
-      }
+      all.add(square, first, terms);
     }
-    return total + eight;
+    return all.sum();
   }
 
   Memory<Stored<T>> x_;
@@ -258,7 +248,7 @@ bool is_cheapest(const Geometry& geometry, int64_t lanes) {
 }  // namespace
 
 Outcome long_windows(const Descriptor& given, const PlanContext& context) {
-  constexpr int64_t kTallest = kRadix * kRadix * kRadix, kWidest = 32 << 10, kLargestSlice = 1024;
+  constexpr int64_t kWidest = 32 << 10, kLargestSlice = 1024;
   if (const auto declined = direct::check_vectors(given, context)) return *declined;
   Descriptor descriptor = given;
   const Geometry& geometry = descriptor.geometry = without_identities(given.geometry);
@@ -271,7 +261,7 @@ Outcome long_windows(const Descriptor& given, const PlanContext& context) {
     if (axis.dilation > 1 || direct::whole_windows(axis).size() != axis.windows)
       return Declined{"a window has gaps or padding"};
   }
-  if (std::max(depth.kernel, height.kernel) > kTallest || width.kernel > kWidest)
+  if (std::max(depth.kernel, height.kernel) > kThreeLevels || width.kernel > kWidest)
     return Declined{"a window has over 512 slices or rows, or 32,768 columns"};
   if (!context.ignores_cost && !is_cheapest(geometry, direct::lanes_of(descriptor, context)))
     return Declined{"passes over whole rows cost less"};

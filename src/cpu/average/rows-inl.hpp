@@ -21,6 +21,39 @@ HWY_INLINE void for_each_column(D /*d*/, int64_t count, F f) {
   if (kLanes < D >> 1 && whole < count) f(whole, Partial(count - whole));
 }
 
+// Adds up to 512 terms in each lane, in the order of core/terms.hpp. Declare one with braces.
+template <class D>
+struct LaneSums {
+  using V = hn::Vec<D>;
+  V eight, sixty_four, total;
+
+  // Vector `i` of the square has lane i's terms from `first` on, of `count` in all. `plus` takes
+  // the sum so far, the next terms and their number.
+  template <class Plus>
+  HWY_INLINE void add(V (&square)[kLanes<D>], int64_t first, int64_t count, Plus plus) {
+    transpose(D(), square);
+    POOLFOLD_EACH_BELOW(i, kLanes<D>) {
+      if (first + i >= count) return;
+      eight = plus(eight, square[i], first + i);
+      const int64_t earlier = kLanes<D> < kRadix ? first : 0;  // An eight may take several squares.
+      if ((earlier + i + 1) % kRadix == 0) carry(eight, sixty_four);
+    }
+    if ((first + kLanes<D>) % (kRadix * kRadix) == 0) carry(sixty_four, total);
+  }
+
+  HWY_INLINE void add(V (&square)[kLanes<D>], int64_t first, int64_t count) {
+    add(square, first, count,
+        [](V sum, V terms, int64_t /*number*/) POOLFOLD_INLINE { return sum + terms; });
+  }
+
+  HWY_INLINE V sum() const { return total + (sixty_four + eight); }
+
+  static HWY_INLINE void carry(V& from, V& to) {
+    to += from;
+    from = hn::Zero(D());
+  }
+};
+
 // From eight vectors of adjacent terms to the sums of each eight.
 template <class D, class V = hn::Vec<D>>
 HWY_INLINE V sums_of_eights(D d, V (&terms)[kRadix]) {

@@ -17,23 +17,26 @@ int64_t distance_ahead(const Call& call) {
 }
 
 // Each block of vectors would walk a large window of wide pixels in strides that defeat the cache.
-bool goes_in_runs(const Call& call, int64_t taps) {
+bool goes_in_runs(const Call& call) {
   constexpr int64_t kWidePixelBytes = 512, kLargeWindowBytes = 64 << 10;
   const int64_t pixel_bytes = call.geometry.inner() * size_of(call.dtype);
-  return pixel_bytes >= kWidePixelBytes && taps * pixel_bytes >= kLargeWindowBytes;
+  return pixel_bytes >= kWidePixelBytes && call.geometry.taps() >= kLargeWindowBytes / pixel_bytes;
 }
 
 // Collects windows that have the same real taps, and pools them when their batch is full.
 class Collector {
  public:
-  Collector(const Call& call, const Pointers& tensors, Range channels, int64_t lanes,
+  Collector(const Call& call, const Pointers& tensors, Range channels, int64_t lanes, bool is_wide,
             const Rows& rows, PoolBatch pool)
       : call_(call),
         tensors_(tensors),
         rows_(rows),
         pool_(pool),
         channels_(channels),
-        lanes_(lanes),
+        is_wide_(is_wide),
+        in_runs_(goes_in_runs(call)),
+        step_(is_wide ? Batch::kUnit * lanes : lanes),
+        most_(is_wide && in_runs_ ? Batch::kMost / Batch::kUnit : Batch::kMost),
         pitch_(call.geometry.inner()),
         dilation_(call.geometry.axes[2].dilation),
         ahead_(distance_ahead(call)) {
@@ -47,12 +50,13 @@ class Collector {
     const int64_t src = rows_.src + (start + taps.begin * dilation_) * pitch_;
     const int64_t dst = rows_.dst + window * pitch_;
     const int64_t index = call_.codes == Codes::indices ? rows_.index + start : 0;
-    const int64_t lanes = lanes_, end = channels_.end, last = end - batch_.lanes;
+    const int64_t step = step_, most = most_;
+    const int64_t end = channels_.end, last = std::max(end - step, channels_.begin);
     int64_t count = batch_.count;
-    for (int64_t next = channels_.begin; next < end; next += lanes) {
+    for (int64_t next = channels_.begin; next < end; next += step) {
       const int64_t channel = std::min(next, last);
       batch_.vectors[count++] = {src + channel, dst + channel, index};
-      if (count < Batch::kMost) continue;
+      if (count < most) continue;
       batch_.count = std::exchange(count, 0);
       flush();
     }
@@ -69,12 +73,16 @@ class Collector {
     batch.columns = {taps_.size(), dilation_ * pitch_,
                      static_cast<int32_t>(taps_.begin * code_step),
                      static_cast<int32_t>(code_step)};
-    for (; batch.count % Batch::kUnit != 0; ++batch.count)
+    for (; !is_wide_ && batch.count % Batch::kUnit != 0; ++batch.count)
       batch.vectors[batch.count] = batch.vectors[batch.count - 1];
-    const bool in_runs = goes_in_runs(call_, rows * taps_.size());
-    batch.rows_in_run = in_runs ? 1 : rows;
-    batch.columns_in_run = in_runs ? even_part(taps_.size(), Batch::kRun) : taps_.size();
-    batch.ahead = in_runs ? batch.columns_in_run * batch.columns.step : ahead_;
+    batch.rows_in_run = rows;
+    batch.columns_in_run = taps_.size();
+    batch.ahead = ahead_;
+    if (in_runs_) {
+      batch.columns_in_run = even_part(taps_.size(), Batch::kRun);
+      batch.rows_in_run = even_part(rows, Batch::kRun / batch.columns_in_run);
+      batch.ahead = batch.columns_in_run * batch.columns.step;
+    }
     pool_(call_, tensors_, batch);
     batch.count = 0;
   }
@@ -85,20 +93,23 @@ class Collector {
   const Rows& rows_;
   PoolBatch pool_;
   Range channels_, taps_;
-  int64_t lanes_, pitch_, dilation_, ahead_;
+  bool is_wide_, in_runs_;
+  int64_t step_, most_, pitch_, dilation_, ahead_;
   Batch batch_;
 };
 
 }  // namespace
 
 void for_each_batch(const Call& call, const Pointers& tensors, const Box& tile, int64_t lanes,
-                    std::byte* scratch, PoolBatch pool) {
+                    std::byte* scratch, PoolBatch pool_narrow, PoolBatch pool_wide) {
   const Axis width = call.geometry.axes[2];
   const Range windows = tile[kWidth], inside = whole_windows(width);
   Rows rows(call, tile, scratch);
+  const bool wide = is_wide(tile[kInner].size(), lanes);
+  const PoolBatch pool = wide ? pool_wide : pool_narrow;
   // Adaptive windows alternate between two lengths.
-  Collector longest(call, tensors, tile[kInner], lanes, rows, pool);
-  Collector shorter(call, tensors, tile[kInner], lanes, rows, pool);
+  Collector longest(call, tensors, tile[kInner], lanes, wide, rows, pool);
+  Collector shorter(call, tensors, tile[kInner], lanes, wide, rows, pool);
   const AdaptiveWalk first(width.extent, width.windows,
                            width.spacing == Spacing::even ? 0 : windows.begin);
   do {

@@ -20,30 +20,31 @@ using direct::Batch;
 using direct::Row;
 
 // A reducer has the `State` of one vector of windows, which it opens at the first tap, takes each
-// tap into, and closes into the results. This one has no codes, so its lanes can be narrow.
+// other tap into, and closes into the results. This one has no codes, so its lanes can be narrow.
 template <class T>
 struct ValueReducer {
   using Key = SortKey<Max, T>;
   using D = typename Key::D;
   using Element = typename Key::Lane;
-  using State = hn::Vec<D>;
+  using State = Winner<D, false>;
   Element* y;
 
   ValueReducer(const Call& /*call*/, const Pointers& tensors)
       : y(static_cast<Element*>(tensors[1])) {}
 
   template <class Lanes>
-  HWY_INLINE State open(int64_t /*dst*/, int32_t /*code*/, Lanes /*lanes*/) const {
-    return identity<Max>(D());
+  HWY_INLINE State open(Memory<Element> x, int64_t at, int32_t /*code*/, int64_t /*dst*/,
+                        Lanes lanes) const {
+    return {Key::from_bits(load(D(), x, at, lanes))};
   }
   template <class Lanes>
   HWY_INLINE void take(State& best, Memory<Element> x, int64_t at, int32_t /*code*/,
                        Lanes lanes) const {
-    best = combine<Max>(D(), best, Key::from_bits(load(D(), x, at, lanes)));
+    best.value = combine<Max>(D(), best.value, Key::from_bits(load(D(), x, at, lanes)));
   }
   template <class Lanes>
   HWY_INLINE void close(State best, int64_t dst, int64_t /*index*/, Lanes lanes) const {
-    store(Key::to_bits(best), D(), y + dst, lanes);
+    store(Key::to_bits(best.value), D(), y + dst, lanes);
   }
 };
 
@@ -64,9 +65,12 @@ struct CodeReducer {
         code_bytes(call.code_bytes()) {}
 
   template <class Lanes>
-  HWY_INLINE State open(int64_t dst, int32_t code, Lanes lanes) const {
-    if (kMatches) return candidate<true>(D(), Number<T>::read(D(), y, dst, lanes), -1);
-    return candidate<true>(D(), identity<Max>(D()), code);
+  HWY_INLINE State open(Memory<Element> x, int64_t at, int32_t code, int64_t dst,
+                        Lanes lanes) const {
+    if (!kMatches) return candidate<true>(D(), Number<T>::read(D(), x, at, lanes), code);
+    State best = candidate<true>(D(), Number<T>::read(D(), y, dst, lanes), -1);
+    take(best, x, at, code, lanes);
+    return best;
   }
   template <class Lanes>
   HWY_INLINE void take(State& best, Memory<Element> x, int64_t at, int32_t code,
@@ -88,64 +92,122 @@ struct CodeReducer {
   }
 };
 
-template <class Reducer>
+template <class D, bool kWithCodes>
+HWY_INLINE void keep(D d, const Winner<D, kWithCodes>& best, hn::TFromD<D>* lanes) {
+  hn::Store(best.value, d, lanes);
+  if constexpr (kWithCodes) hn::Store(hn::BitCast(d, best.code), d, lanes + kLanes<D>);
+}
+
+template <class D, bool kWithCodes>
+HWY_INLINE void restore(D d, const hn::TFromD<D>* lanes, Winner<D, kWithCodes>& best) {
+  best.value = hn::Load(d, lanes);
+  if constexpr (kWithCodes)
+    best.code = hn::BitCast(hn::RebindToSigned<D>(), hn::Load(d, lanes + kLanes<D>));
+}
+
+// Four vectors of a batch. In a wide one they are adjacent, so one address serves them all.
+template <class D, bool kIsWide>
+struct FourVectors {
+  static constexpr int64_t kEntries = kIsWide ? 1 : kBlock;
+  const Batch::Vector* entries;
+
+  HWY_INLINE Batch::Vector operator[](int64_t v) const {
+    if (!kIsWide) return entries[v];
+    return {entries->src + v * kLanes<D>, entries->dst + v * kLanes<D>, entries->index};
+  }
+};
+
+template <class Reducer, bool kIsWide>
 void pool_batch(const Call& call, const Pointers& tensors, const Batch& batch) {
   using Element = typename Reducer::Element;
+  using D = typename Reducer::D;
+  using State = typename Reducer::State;
+  using Vectors = FourVectors<D, kIsWide>;
   const Reducer reducer(call, tensors);
   const auto x = memory_of<Element>(tensors[0], volume(image_extents(call.geometry)));
   const direct::Columns columns = batch.columns;
   const int64_t ahead = batch.ahead;
-  // From one run of taps to the next. As bytes, since States would have to be zeroed.
-  constexpr size_t kBytes = sizeof(typename Reducer::State);
-  HWY_ALIGN std::byte carried[Batch::kMost][kBytes];
-  with_lanes(typename Reducer::D(), batch.lanes, [&](auto lanes) POOLFOLD_INLINE {
-    for (const Row* rows = batch.first_row; rows != batch.last_row; rows += batch.rows_in_run) {
-      const Row* const rows_end = rows + batch.rows_in_run;
+  // From one run of taps to the next. As lanes, since States would have to be zeroed.
+  HWY_ALIGN hn::TFromD<D> carried[Batch::kMost][sizeof(State) / sizeof(hn::TFromD<D>)];
+  const auto pool = [&](auto lanes) POOLFOLD_INLINE {
+    for (const Row *rows = batch.first_row, *rows_end{}; rows != batch.last_row; rows = rows_end) {
+      rows_end = rows + std::min(batch.rows_in_run, batch.last_row - rows);
       for (int64_t column = 0; column < columns.count; column += batch.columns_in_run) {
         const int64_t run = std::min(batch.columns_in_run, columns.count - column);
         const bool opens = rows == batch.first_row && column == 0;
         const bool closes = rows_end == batch.last_row && column + run == columns.count;
         const int32_t first_code =
             columns.first_code + static_cast<int32_t>(column) * columns.code_step;
-        for (int64_t first = 0; first < batch.count; first += kBlock) {
-          const Batch::Vector* const vectors = batch.vectors + first;
-          typename Reducer::State best[kBlock]{};
+        for (int64_t first = 0, count = batch.count; first < count; first += Vectors::kEntries) {
+          const Vectors vectors{batch.vectors + first};
+          const int64_t kept = first / Vectors::kEntries * kBlock;
+          const auto origin = x + (column * columns.step + (kIsWide ? vectors[0].src : 0));
           int64_t src[kBlock];
-          POOLFOLD_EACH(v) {
-            if (HWY_LIKELY(opens)) {
-              best[v] = reducer.open(vectors[v].dst, rows->code + first_code, lanes);
-            } else {
-              hwy::CopyBytes<kBytes>(carried[first + v], &best[v]);
-            }
-            src[v] = vectors[v].src;
-          }
-          for (const Row* row = rows; row != rows_end; ++row) {
-            auto tap = x + (row->offset + column * columns.step);
-            int32_t code = row->code + first_code;
-            for (int64_t left = run;; code += columns.code_step) {
-              POOLFOLD_EACH(v) {
+          POOLFOLD_EACH(v) src[v] = kIsWide ? v * kLanes<D> : vectors[v].src;
+          const Row* row = rows;
+          auto tap = origin + row->offset;
+          int32_t code = row->code + first_code;
+          const auto prefetch_later_taps = [&]() POOLFOLD_INLINE {
+            POOLFOLD_EACH(v) {
+              if (!kIsWide || v * kLanes<D> * sizeof(Element) % kCacheLine == 0)
                 prefetch(tap.data + ahead, src[v]);
-                reducer.take(best[v], tap, src[v], code, lanes);
-              }
-              if (--left == 0) break;
-              tap = tap + columns.step;
             }
+          };
+          // GCC would keep an array of these on the stack.
+          State best0{}, best1{}, best2{}, best3{};
+          const auto each = [&](auto f) POOLFOLD_INLINE {
+            f(best0, 0), f(best1, 1), f(best2, 2), f(best3, 3);
+          };
+          const auto take = [&](State& best, int64_t v)
+                                POOLFOLD_INLINE { reducer.take(best, tap, src[v], code, lanes); };
+          prefetch_later_taps();
+          if (HWY_LIKELY(opens)) {
+            each([&](State& best, int64_t v) POOLFOLD_INLINE {
+              best = reducer.open(tap, src[v], code, vectors[v].dst, lanes);
+            });
+          } else {
+            each([&](State& best, int64_t v)
+                     POOLFOLD_INLINE { restore(D(), carried[kept + v], best); });
+            each(take);
+          }
+          for (int64_t left = run;;) {
+            if (--left > 0) {
+              tap = tap + columns.step;
+              code += columns.code_step;
+            } else if (++row != rows_end) {
+              tap = origin + row->offset;
+              code = row->code + first_code;
+              left = run;
+            } else {
+              break;
+            }
+            prefetch_later_taps();
+            each(take);
           }
           if (HWY_LIKELY(closes)) {
-            POOLFOLD_EACH(v) reducer.close(best[v], vectors[v].dst, vectors[v].index, lanes);
+            const Batch::Vector own[] = {vectors[0], vectors[1], vectors[2], vectors[3]};
+            each([&](const State& best, int64_t v)
+                     POOLFOLD_INLINE { reducer.close(best, own[v].dst, own[v].index, lanes); });
           } else {
-            POOLFOLD_EACH(v) hwy::CopyBytes<kBytes>(&best[v], carried[first + v]);
+            each([&](const State& best, int64_t v)
+                     POOLFOLD_INLINE { keep(D(), best, carried[kept + v]); });
           }
         }
       }
     }
-  });
+  };
+  if constexpr (kIsWide) {
+    pool(Whole{});
+  } else {
+    with_lanes(D(), batch.lanes, pool);
+  }
 }
 
 template <class Reducer>
 bool pool_channels(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch) {
   static_assert(Batch::kUnit == kBlock);
-  for_each_batch(call, tensors, tile, kLanes<typename Reducer::D>, scratch, pool_batch<Reducer>);
+  for_each_batch(call, tensors, tile, kLanes<typename Reducer::D>, scratch,
+                 pool_batch<Reducer, false>, pool_batch<Reducer, true>);
   return true;
 }
 
@@ -174,13 +236,19 @@ namespace poolfold::cpu::direct {
 namespace {
 
 // Tile programs pay extra for indices, for the codes of long windows, and for a global window's
-// wide pixels.
+// wide pixels. They are better at waiting for memory.
 bool beats_tile_programs(const Descriptor& descriptor, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
+  const int64_t lanes = descriptor.codes == Codes::none
+                            ? lane_count(context.isa, size_of(descriptor.dtype))
+                            : lanes_of(descriptor, context);
+  if (context.residence != Residence::memory && visits_per_element(geometry) <= 2.5 &&
+      is_wide(geometry.inner(), lanes)) {
+    return true;
+  }
   if (descriptor.codes == Codes::none)
     return geometry.windows() == 1 && geometry.inner() * size_of(descriptor.dtype) >= 256;
-  return descriptor.codes == Codes::indices ||
-         (geometry.taps() > 9 && geometry.inner() >= lanes_of(descriptor, context));
+  return descriptor.codes == Codes::indices || (geometry.taps() > 9 && geometry.inner() >= lanes);
 }
 
 }  // namespace
@@ -188,8 +256,7 @@ bool beats_tile_programs(const Descriptor& descriptor, const PlanContext& contex
 Outcome channels(const Descriptor& given, const PlanContext& context) {
   if (const auto declined = check_adaptive_pooling(given, context)) return *declined;
   const bool is_even = given.geometry.is_evenly_spaced();
-  const Descriptor descriptor =
-      given.depth_outermost || !is_even ? given : with_whole_rows_merged(given);
+  const Descriptor descriptor = given.depth_outermost ? given : with_whole_rows_merged(given);
   const Geometry& geometry = descriptor.geometry;
   if (const auto declined = Rows::check(geometry)) return *declined;
   if (const auto declined = check_channel_cost(descriptor, context)) return *declined;

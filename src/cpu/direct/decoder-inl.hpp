@@ -56,17 +56,23 @@ class Decoder {
     const int64_t left = windows_[kWidth].begin * pitches[kWidth] + windows_[kInner].begin;
     const int64_t total = volume(pooled_extents(call_.geometry));
     const bool are_bytes = call_.geometry.argmax_dtype() == DType::uint8;
-    const V inner = set(pitches[kWidth]);
+    const V inner = set(pitches[kWidth]), last_column = set(axes[2].extent - 1);
+    const bool looks_up = call_.geometry.taps() <= kLanes<D> && length > kLanes<D>;
     for (int64_t outer = windows_[kOuter].begin; outer < windows_[kOuter].end; ++outer) {
       for (int64_t d = windows_[kDepth].begin; d < windows_[kDepth].end; ++d) {
         for (int64_t h = windows_[kHeight].begin; h < windows_[kHeight].end; ++h) {
           const V plane = set(d * axes[0].stride - axes[0].before);
           const V row = set(h * axes[1].stride - axes[1].before);
+          Place table{plane, plane, plane};
+          if (looks_up) table = place_of(axes, hn::Iota(D(), 0), plane, row);
           V column = first_columns_, channel = first_channels_;
           int64_t at = offset_of({outer, d, h, 0, left}, pitches);
           for (int64_t count = length; count > 0; count -= kLanes<D>, at += kLanes<D>) {
             const V code = are_bytes ? read<uint8_t>(total, at) : read<uint16_t>(total, at);
-            f(Winners{outer, at, count, pixel_of(axes, code, plane, row, column), channel});
+            const Place place = looks_up ? look_up(table, code) : place_of(axes, code, plane, row);
+            const V x = column + place.column;
+            const V outside = hn::BroadcastSignBit(hn::Or3(place.outside, x, last_column - x));
+            f(Winners{outer, at, count, hn::Or(place.row_start + x, outside), channel});
             channel += channel_step_;
             const auto stays = channel < inner;
             channel -= hn::IfThenZeroElse(stays, inner);
@@ -87,11 +93,17 @@ class Decoder {
     return Number<Code>::read(D(), codes, at, Partial(total - at));
   }
 
+  struct Place {
+    V row_start;  // as a flat index
+    V column;     // from the window's start
+    V outside;    // negative where the code names no tap of a real row
+  };
+
   // Takes the positions at which the windows start.
-  HWY_INLINE V pixel_of(const Axes& axes, V code, V plane, V row, V column) const {
+  HWY_INLINE Place place_of(const Axes& axes, V code, V plane, V row) const {
     const hn::RebindToFloat<D> df;
-    V positions[] = {plane, row, column};
-    V outside = hn::Zero(D());  // negative where a position is outside its axis
+    V positions[] = {plane, row, hn::Zero(D())};
+    V outside = hn::Zero(D());
     POOLFOLD_EACH_BELOW(inward, 3) {
       const size_t i = 2 - inward;
       if (axes[i].kernel > 1) {
@@ -102,11 +114,18 @@ class Decoder {
         positions[i] += (code - rest * set(axes[i].kernel)) * set(axes[i].dilation);
         code = rest;
       }
-      outside = hn::Or3(outside, positions[i], set(axes[i].extent - 1) - positions[i]);
+      if (i < 2) outside = hn::Or3(outside, positions[i], set(axes[i].extent - 1) - positions[i]);
     }
-    const V pixel =
-        (positions[0] * set(axes[1].extent) + positions[1]) * set(axes[2].extent) + positions[2];
-    return hn::Or(pixel, hn::BroadcastSignBit(hn::Or(outside, hn::Neg(code))));
+    return {(positions[0] * set(axes[1].extent) + positions[1]) * set(axes[2].extent), positions[2],
+            hn::Or(outside, hn::Neg(code))};
+  }
+
+  // Lane `i` of the table has the place of code `i`.
+  static HWY_INLINE Place look_up(const Place& table, V code) {
+    const V last = set(kLanes<D> - 1);
+    const auto lane = hn::IndicesFromVec(D(), hn::And(code, last));
+    return {hn::TableLookupLanes(table.row_start, lane), hn::TableLookupLanes(table.column, lane),
+            hn::Or(hn::TableLookupLanes(table.outside, lane), last - code)};
   }
 
   const Call& call_;

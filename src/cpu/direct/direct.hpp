@@ -25,6 +25,9 @@ Outcome route(const Descriptor& descriptor, const PlanContext& context);
 
 Outcome indices(const Descriptor& descriptor, const PlanContext& context);
 
+// Fold or unfold.
+Outcome listed(const Descriptor& descriptor, const PlanContext& context);
+
 Outcome phase_fold(const Descriptor& descriptor, const PlanContext& context);
 Outcome transposed_fold(const Descriptor& descriptor, const PlanContext& context);
 // Takes any fold, so it comes after the tile programs, which ask whether to leave it the call.

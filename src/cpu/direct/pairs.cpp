@@ -1,5 +1,6 @@
 // Max pooling of channels-first rows with stride 2. The even and the odd elements of two vectors
-// are the first two taps of one vector of windows. Three vectors serve stride 3 alike.
+// are the first two taps of one vector of windows. Strides 3 and 4 take that many vectors, and at
+// stride 1 each tap is a load.
 #include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -17,10 +18,12 @@ namespace {
 
 #if HWY_TARGET != HWY_SCALAR
 
-// Where a vector of windows loads from, counted from its first column. At stride 2, the last two
-// are for the third tap.
+// Where a vector of windows loads from, counted from its first column. Taps beyond the stride are
+// loaded again from one column on.
 template <class D, int64_t kStride>
-constexpr int64_t kLoads[] = {0, kLanes<D>, kStride == 3 ? 2 * kLanes<D> : 1, kLanes<D> + 1};
+constexpr int64_t column_of_load(int64_t load) {
+  return load % kStride * kLanes<D> + load / kStride;
+}
 
 // Every third element of three vectors, from `kTap` on. No two of them share a lane.
 template <int64_t kTap, class D, int64_t... kLane>
@@ -38,8 +41,13 @@ HWY_INLINE hn::Vec<D> thirds(D d, const hn::Vec<D>* v, std::integer_sequence<int
 
 template <int64_t kStride, int64_t kTap, class D>
 HWY_INLINE hn::Vec<D> tap_of(D d, const hn::Vec<D>* loads) {
-  if constexpr (kStride == 3) {
+  if constexpr (kStride == 1) {
+    return loads[kTap];
+  } else if constexpr (kStride == 3) {
     return thirds<kTap>(d, loads, std::make_integer_sequence<int64_t, kLanes<D>>());
+  } else if constexpr (kStride == 4) {
+    const hn::Vec<D> halves[] = {tap_of<2, kTap % 2>(d, loads), tap_of<2, kTap % 2>(d, loads + 2)};
+    return tap_of<2, kTap / 2>(d, halves);
   } else if constexpr (kTap == 0) {
     return evens(d, loads[0], loads[1]);
   } else {
@@ -47,12 +55,11 @@ HWY_INLINE hn::Vec<D> tap_of(D d, const hn::Vec<D>* loads) {
   }
 }
 
-// One vector of windows in every row of a tile.
+// A vector of windows that reaches out of the rows of a tile.
 template <class D>
-struct Column {
+struct Edge {
   Clip<D> clips[4];
   hn::Vec<hn::RebindToSigned<D>> first_real_tap;
-  bool is_inside;
 };
 
 template <class T, int64_t kKernel, int64_t kStride, bool kWithCodes>
@@ -61,8 +68,8 @@ bool pool_pairs(const Call& call, const Pointers& tensors, const Box& tile, std:
   using DI = hn::RebindToSigned<D>;
   using Code = hn::TFromD<DI>;
   using W = Winner<D, kWithCodes>;
-  constexpr int64_t kLoadCount = kStride == 3 ? 3 : 2 * (kKernel - 1);
-  constexpr auto& kAt = kLoads<D, kStride>;
+  constexpr int64_t kLoadCount = kStride * (kKernel - kStride + 1);
+  constexpr auto column_of = column_of_load<D, kStride>;
   const D d;
   const DI di;
   const auto x = memory_of<T>(tensors[0], volume(image_extents(call.geometry)));
@@ -72,104 +79,130 @@ bool pool_pairs(const Call& call, const Pointers& tensors, const Box& tile, std:
   const int64_t code_bytes = call.code_bytes();
   const Axis& width = call.geometry.axes[2];
   const Range windows = tile[kWidth];
-  const int64_t left = width.start(windows.begin);
+  const int64_t left = width.start(windows.begin), count = windows.size();
   const int64_t ahead = direct::prefetch_distance(call);
   auto starts = hn::Iota(di, 0);
   POOLFOLD_EACH_BELOW(i, kStride - 1) starts += hn::Iota(di, 0);
 
-  auto* const columns = reinterpret_cast<Column<D>*>(scratch);
-  for (int64_t i = 0; i * kLanes<D> < windows.size(); ++i) {
-    const int64_t first = left + kStride * i * kLanes<D>;
-    POOLFOLD_EACH(load) columns[i].clips[load] = Clip<D>(first + kAt[load], width.extent);
-    columns[i].first_real_tap =
-        hn::Max(hn::Set(di, static_cast<Code>(-first)) - starts, hn::Zero(di));
-    columns[i].is_inside =
-        first >= 0 && first + kStride * (kLanes<D> - 1) + kKernel <= width.extent;
+  // The first windows of the vectors that lie within a row.
+  const Range whole = direct::whole_windows(width);
+  const Range inside{whole.begin - windows.begin,
+                     std::min(whole.end, windows.end) - windows.begin - kLanes<D> + 1};
+  auto* const edges = reinterpret_cast<Edge<D>*>(scratch);
+  for (int64_t window = 0, i = 0; window < count; window += kLanes<D>) {
+    if (inside.contains(window)) continue;
+    const int64_t first = left + kStride * window;
+    Edge<D>& edge = edges[i++];
+    POOLFOLD_EACH(load) edge.clips[load] = Clip<D>(first + column_of(load), width.extent);
+    edge.first_real_tap = hn::Max(hn::Set(di, static_cast<Code>(-first)) - starts, hn::Zero(di));
   }
 
   Poison<D> poison{hn::Zero(d)};
   scratch += direct::kMostPairColumns * direct::kPairColumnBytes;
-  // As in a tile program, results stay cached if they are a small part of the traffic. Three taps,
-  // or 16 bits, keep the core too busy to gain.
-  const bool streams = kKernel == 2 && !kIsHalf<T> && call.streams && coding != Codes::match &&
+  // As in a tile program, results stay cached if they are a small part of the traffic. More
+  // shuffles, or 16 bits, keep the core too busy to gain.
+  const bool streams = (kKernel == 2 || kStride == 1) && !kIsHalf<T> && call.streams &&
+                       coding != Codes::match &&
                        5 * call.y_pitches[kOuter] >= call.x_pitches[kOuter];
   RunBuffer<T> buffer(reinterpret_cast<hn::TFromD<D>*>(scratch), y.data, true);
   direct::Rows rows(call, tile, scratch + direct::kPairBufferBytes);
   do {
-    const Column<D>* column = columns;
+    const Edge<D>* edge = edges;
     const direct::Row* const first_row = rows.begin();
     const direct::Row* const last_row = rows.end();
     const int64_t src = rows.src + left, dst = rows.dst + windows.begin, index = rows.index + left;
     auto* const values = streams ? buffer.open(dst) : nullptr;
-    for (int64_t window = 0; window < windows.size(); window += kLanes<D>, ++column) {
-      const auto pool_rows = [&](auto read) POOLFOLD_INLINE {
-        const auto pool_row = [&](const direct::Row& row) POOLFOLD_INLINE {
-          const int64_t at = src + kStride * window + row.offset;
-          hn::Vec<D> loads[kLoadCount];
-          POOLFOLD_EACH_BELOW(i, kLoadCount) loads[i] = read(at + kAt[i], i);
-          POOLFOLD_EACH_BELOW(i, kStride) prefetch(x.data, at + ahead + kAt[i]);
-          const auto first = candidate<kWithCodes>(d, tap_of<kStride, 0>(d, loads), 0);
-          const auto second = candidate<kWithCodes>(d, tap_of<kStride, 1>(d, loads), 1);
-          W best = first_max(first, second);
-          auto sum = first.value + second.value;
-          if constexpr (kKernel == 3) {
-            const auto third = candidate<kWithCodes>(d, tap_of<kStride, 2>(d, loads), 2);
-            best = first_max(best, third);
-            sum += third.value;
-          }
-          poison.add(sum);
-          if constexpr (kWithCodes) best.code += hn::Set(di, row.code);
-          return best;
-        };
-        W best = pool_row(*first_row);
-        for (const direct::Row* row = first_row + 1; row != last_row; ++row)
-          best = first_max(best, pool_row(*row));
-        return best;
+    const auto pool_row = [&](int64_t window, direct::Row row, auto read) POOLFOLD_INLINE {
+      const int64_t at = src + kStride * window + row.offset;
+      hn::Vec<D> loads[kLoadCount];
+      POOLFOLD_EACH_BELOW(i, kLoadCount) loads[i] = read(at + column_of(i), i);
+      for (int64_t i = 0; i < kStride * kLanes<D>; i += kCacheLine / sizeof(T))
+        prefetch(x.data, at + ahead + i);
+      W best = candidate<kWithCodes>(d, tap_of<kStride, 0>(d, loads), 0);
+      auto sum = best.value;
+      const auto take = [&](hn::Vec<D> tap, int64_t code) POOLFOLD_INLINE {
+        best = first_max(best, candidate<kWithCodes>(d, tap, code));
+        sum += tap;
       };
-      W best{};
-      if (column->is_inside) {
-        best = pool_rows([&](int64_t at, int64_t /*load*/)
-                             POOLFOLD_INLINE { return Number<T>::read(d, x, at, Whole{}); });
-      } else {
-        best = pool_rows([&](int64_t at, int64_t load) POOLFOLD_INLINE {
-          return read_clipped<T>(d, x, at, column->clips[load], identity<Max>(d));
-        });
-        // Padding wins only a window that is all -inf, which its first real element should.
-        if constexpr (kWithCodes)
-          best.code = hn::Max(best.code, column->first_real_tap + hn::Set(di, first_row->code));
-      }
+      take(tap_of<kStride, 1>(d, loads), 1);
+      if constexpr (kKernel > 2) take(tap_of<kStride, 2>(d, loads), 2);
+      if constexpr (kKernel > 3) take(tap_of<kStride, 3>(d, loads), 3);
+      poison.add(sum);
+      if constexpr (kWithCodes) best.code += hn::Set(di, row.code);
+      return best;
+    };
+    const direct::Row top = *first_row;
+    const auto pool_rows = [&](int64_t window, auto read) POOLFOLD_INLINE {
+      W best = pool_row(window, top, read);
+      for (const direct::Row* row = first_row + 1; row != last_row; ++row)
+        best = first_max(best, pool_row(window, *row, read));
+      return best;
+    };
+    const auto write = [&](int64_t window, W best, auto lanes) POOLFOLD_INLINE {
       if constexpr (kWithCodes) {
         if (coding == Codes::indices)
           best.code += starts + hn::Set(di, static_cast<Code>(index + kStride * window));
       }
-      with_lanes(d, windows.size() - window, [&](auto lanes) POOLFOLD_INLINE {
-        if (!streams) {
-          prefetch(y.data, dst + window + 256);
-          return write_winner<T>(best, y, codes, coding, code_bytes, dst + window, lanes, poison);
-        }
-        hn::StoreU(best.value, d, values + window);
+      if (!streams) {
+        prefetch(y.data, dst + window + 256);
+        return write_winner<T>(best, y, codes, coding, code_bytes, dst + window, lanes, poison);
+      }
+      hn::StoreU(best.value, d, values + window);
+      if constexpr (kWithCodes) write_codes(di, best.code, codes, code_bytes, dst + window, lanes);
+    };
+    const auto read_whole = [&](int64_t at, int64_t /*load*/)
+                                POOLFOLD_INLINE { return Number<T>::read(d, x, at, Whole{}); };
+    for (int64_t window = 0; window < count;) {
+      if (!inside.contains(window)) {
+        W best = pool_rows(window, [&](int64_t at, int64_t load) POOLFOLD_INLINE {
+          return read_clipped<T>(d, x, at, edge->clips[load], identity<Max>(d));
+        });
+        // Padding wins only a window that is all -inf, which its first real element should.
         if constexpr (kWithCodes)
-          write_codes(di, best.code, codes, code_bytes, dst + window, lanes);
-      });
+          best.code = hn::Max(best.code, edge->first_real_tap + hn::Set(di, top.code));
+        with_lanes(d, count - window,
+                   [&](auto lanes) POOLFOLD_INLINE { write(window, best, lanes); });
+        ++edge;
+        window += kLanes<D>;
+      } else if (!kWithCodes && first_row + 1 == last_row) {
+        for (; window < inside.end; window += kLanes<D>)
+          write(window, pool_row(window, top, read_whole), Whole{});
+      } else {
+        for (; window < inside.end; window += kLanes<D>)
+          write(window, pool_rows(window, read_whole), Whole{});
+      }
     }
-    if (streams) buffer.close(windows.size());
+    if (streams) buffer.close(count);
   } while (rows.advance() && !poison.is_nan());
   if (streams) buffer.finish();
   return !poison.is_nan();
 }
 
+template <class T, bool kWithCodes>
+direct::Kernel kernel_for(const Axis& width) {
+  const bool has_two = width.kernel == 2;
+  switch (width.stride) {
+    case 1:
+      return has_two ? pool_pairs<T, 2, 1, kWithCodes> : pool_pairs<T, 3, 1, kWithCodes>;
+    case 2:
+      return has_two ? pool_pairs<T, 2, 2, kWithCodes> : pool_pairs<T, 3, 2, kWithCodes>;
+    case 3:
+      return pool_pairs<T, 3, 3, kWithCodes>;
+    default:
+      return pool_pairs<T, 4, 4, kWithCodes>;
+  }
+}
+
 direct::Kernel choose_kernel(const Descriptor& descriptor) {
   const Axis& width = descriptor.geometry.axes[2];
-  return visit_float(descriptor.dtype, [&](auto type) -> direct::Kernel {
+  return visit_float(descriptor.dtype, [&](auto type) {
     using T = typename decltype(type)::type;
-    const bool plain = descriptor.codes == Codes::none;
-    if (width.stride == 3) return plain ? pool_pairs<T, 3, 3, false> : pool_pairs<T, 3, 3, true>;
-    if (width.kernel == 3) return plain ? pool_pairs<T, 3, 2, false> : pool_pairs<T, 3, 2, true>;
-    return plain ? pool_pairs<T, 2, 2, false> : pool_pairs<T, 2, 2, true>;
+    return descriptor.codes == Codes::none ? kernel_for<T, false>(width)
+                                           : kernel_for<T, true>(width);
   });
 }
 
-static_assert(sizeof(Column<hn::ScalableTag<float>>) <= direct::kPairColumnBytes);
+static_assert(sizeof(Edge<hn::ScalableTag<float>>) <= direct::kPairColumnBytes);
 
 #endif
 
@@ -187,10 +220,13 @@ bool beats_tile_programs(const Descriptor& descriptor, const PlanContext& contex
   const Axis& width = descriptor.geometry.axes[2];
   const bool overlaps_values = descriptor.codes == Codes::none && width.kernel == 3;
   const bool has_rows = descriptor.geometry.taps() > width.kernel;
+  if (width.stride == 1 && descriptor.codes == Codes::indices) return width.windows >= 12;
+  if (width.stride == 1) return !has_rows && width.windows >= 48;
   if (descriptor.codes == Codes::none && size_of(descriptor.dtype) == 2 &&
       (overlaps_values || has_rows))
     return false;
-  if (width.stride == 3) return width.windows >= (size_of(descriptor.dtype) == 2 ? 24 : 14);
+  if (width.stride == 4 && has_rows && descriptor.codes == Codes::none) return false;
+  if (width.stride >= 3) return width.windows >= (size_of(descriptor.dtype) == 2 ? 24 : 14);
   int64_t fewest = overlaps_values ? 48 : width.kernel == 3 ? 24 : 12;
   const bool waits_for_rows =
       has_rows && width.kernel == 3 && context.residence == Residence::memory;
@@ -206,8 +242,10 @@ Outcome pairs(const Descriptor& descriptor, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
   const auto& [depth, height, width] = geometry.axes;
   if (geometry.inner() > 1) return Declined{"the taps of a row are not adjacent"};
-  if (width.stride < 2 || width.dilation > 1 || width.kernel < width.stride || width.kernel > 3)
-    return Declined{"the width is not 2 or 3 taps at a stride of 2, or 3 at a stride of 3"};
+  if (width.dilation > 1 || width.kernel < std::max<int64_t>(2, width.stride) ||
+      width.kernel > (width.stride == 4 ? 4 : 3)) {
+    return Declined{"the width is not 2 or 3 taps that leave no gap, or 4 at a stride of 4"};
+  }
   if (depth.kernel * height.kernel > 16) return Declined{"a window has many rows"};
   if (!context.ignores_cost && !beats_tile_programs(descriptor, context))
     return Declined{"a tile program costs less"};

@@ -35,8 +35,9 @@ class Router {
         out_(static_cast<Stored<T>*>(tensors[2]) + tile[kOuter].begin * call.x_pitches[kOuter] +
              tile[kInner].begin) {}
 
+  // A 16-bit type can only if it has one window, whose term is then copied.
   void route_in_place(bool is_cached) const {
-    for_each_run(pixels_, [&](int64_t /*done*/, Lane* run, int64_t count)
+    for_each_run(pixels_, [&](int64_t /*done*/, Stored<T>* run, int64_t count)
                               HWY_ATTR { fill_with_zeros(run, count, is_cached); });
     add({0, windows_}, pixels_, out_ + pixels_.begin * inner_, inner_);
   }
@@ -75,14 +76,19 @@ class Router {
   }
 
   // `sums` starts at the first of the pixels, which are `pitch` apart.
-  HWY_NOINLINE void add(Range windows, Range pixels, Lane* sums, int64_t pitch) const {
+  template <class Sum>
+  HWY_NOINLINE void add(Range windows, Range pixels, Sum* sums, int64_t pitch) const {
     const Router self = *this;  // No store can change a copy, so it stays in registers.
     const auto size = static_cast<uint64_t>(pixels.size());
     for (int64_t plane = 0; plane < self.planes_; ++plane, sums += size * pitch) {
       const auto add_term = [&](int64_t at, int64_t channel) POOLFOLD_INLINE {
         const auto pixel = static_cast<uint64_t>(self.indices_[at] - pixels.begin);
         if (pixel >= size) return;
-        sums[pixel * pitch + channel] += Number<T>::read_one(self.grad_, at);
+        if constexpr (std::is_same_v<Sum, Lane>) {
+          sums[pixel * pitch + channel] += Number<T>::read_one(self.grad_, at);
+        } else {
+          sums[pixel * pitch + channel] = self.grad_.data[at];
+        }
       };
       const int64_t first = self.first_ + (plane * self.windows_ + windows.begin) * self.inner_;
       const int64_t end = first + windows.size() * self.inner_;
@@ -120,10 +126,12 @@ bool route(const Call& call, const Pointers& tensors, const Box& tile,
            [[maybe_unused]] std::byte* scratch) {
   const Router<T> router(call, tensors, tile);
   if constexpr (kIsHalf<T>) {
-    router.route_in_bands(scratch);
-  } else {
-    router.route_in_place(!call.streams);
+    if (call.geometry.windows() != 1) {
+      router.route_in_bands(scratch);
+      return true;
+    }
   }
+  router.route_in_place(!call.streams);
   return true;
 }
 

@@ -1,4 +1,5 @@
-// Max pooling with the taps of one window along the lanes, for long strides and global windows.
+// Max pooling with the taps of one window along the lanes, for long strides, and for long adaptive
+// or global windows.
 //
 // Each window is first reduced to a piece of one vector in scratch. A tree of shuffles then turns
 // a vector's worth of such pieces into one vector of maxima. Codes are searched for afterwards.
@@ -100,6 +101,10 @@ class TapPooler {
 
   // Where the pieces are that `starts` then lists.
   const Lane* find_pieces(Lane* pieces, int32_t* starts, int64_t count) const {
+    if (call_.geometry.axes[2].spacing == Spacing::adaptive) {
+      pieces_from_windows(pieces, starts);
+      return pieces;
+    }
     if (direct::is_short(call_.geometry.axes[2], kLanes<D>)) {
       if constexpr (std::is_same_v<T, Lane>) {
         if (const auto origin = list_runs(starts)) return x_.data + *origin;
@@ -124,7 +129,7 @@ class TapPooler {
     Rows rows(call_, tile_, scratch_);
     const int64_t origin = rows.src + rows.begin()->offset + left_;
     const int64_t limit = std::min(x_.end - x_.data - origin, kInt32Max) - length_ - kLanes<D>;
-    if (call_.geometry.windows() == 1) {
+    if (call_.geometry.windows() == 1) {  // Rows would go through these one at a time.
       const int64_t planes = tile_[kOuter].size(), pitch = call_.x_pitches[kOuter];
       if (rows.end() - rows.begin() > 1 || (planes - 1) * pitch >= limit) return std::nullopt;
       list_evenly(starts, planes, 0, pitch);
@@ -249,7 +254,7 @@ class TapPooler {
           for (int64_t column = real.begin; column < real.end; column += kLanes<D>) {
             const Partial lanes(std::min(real.end - column, kLanes<D>));
             const V next = Number<T>::read(d, x, rows.src + row.offset + column, lanes);
-            const uint64_t found = bits_of(next == wanted) & lanes.bits;
+            const uint64_t found = bits_of(D(), next == wanted) & lanes.bits;
             if (found != 0) return first_code + row.code + column + __builtin_ctzll(found);
           }
         }
@@ -264,11 +269,17 @@ class TapPooler {
   template <class F>
   HWY_INLINE void for_each_window(F f) const {
     const TapPooler self = *this;
+    const Axis& width = call_.geometry.axes[2];
+    std::optional<direct::AdaptiveWalk> first;
+    if (width.spacing == Spacing::adaptive)
+      first.emplace(width.extent, width.windows, tile_[kWidth].begin);
     Rows rows(call_, tile_, scratch_);
     do {
-      for (int64_t i = 0, start = self.left_; i < self.windows_; ++i, start += self.stride_)
-        f(rows, start,
-          Range{std::max<int64_t>(start, 0), std::min(start + self.span_, self.extent_)});
+      auto walk = first;
+      for (int64_t i = 0, start = self.left_; i < self.windows_; ++i, start += self.stride_) {
+        const Range all = walk ? walk->next() : Range{start, start + self.span_};
+        f(rows, all.begin, Range{std::max<int64_t>(all.begin, 0), std::min(all.end, self.extent_)});
+      }
     } while (rows.advance());
   }
 
@@ -298,21 +309,11 @@ class TapPooler {
         const Partial lanes(end - column);
         const V next = Number<T>::read(D(), x_, rows.src + row->offset + column, lanes);
         const uint64_t found =
-            ~bits_of(next == next) & lanes.bits;  // NOLINT(misc-redundant-expression)
+            ~bits_of(D(), next == next) & lanes.bits;  // NOLINT(misc-redundant-expression)
         if (found != 0) return row->code + column + 63 - __builtin_clzll(found);
       }
     }
     __builtin_unreachable();
-  }
-
-  static HWY_INLINE uint64_t bits_of(hn::Mask<D> mask) {
-#if HWY_TARGET == HWY_AVX3
-    return mask.raw;
-#else
-    uint8_t bits[8] = {};
-    hn::StoreMaskBits(D(), mask, bits);
-    return bits[0];
-#endif
   }
 
   const Call& call_;
@@ -392,12 +393,20 @@ bool beats_tile_programs(const Descriptor& descriptor) {
   return width.stride > longest_tiled || (width.windows <= 2 && width.kernel > 4);
 }
 
+// `adaptive` has a plane in each lane, and this kernel a tap.
+bool beats_transposing(const Descriptor& descriptor, int64_t lanes) {
+  const Geometry& geometry = descriptor.geometry;
+  const int64_t planes = std::min(lanes, geometry.outer());
+  if (planes == 1) return true;
+  return geometry.axes[2].kernel >= planes * (descriptor.codes == Codes::none ? 2 : 4);
+}
+
 }  // namespace
 
 Outcome taps(const Descriptor& given, const PlanContext& context) {
   constexpr int64_t kPieceLanes = 4096;          // in one tile
   constexpr int64_t kSearchedBytes = 128 << 10;  // The search reads a tile again, from the cache.
-  if (const auto declined = check_pooling(given, context)) return *declined;
+  if (const auto declined = check_adaptive_pooling(given, context)) return *declined;
   if (given.geometry.inner() > 1 || given.depth_outermost)
     return Declined{"the taps of a row are not adjacent"};
   const Descriptor descriptor = with_whole_rows_merged(given);
@@ -408,7 +417,11 @@ Outcome taps(const Descriptor& given, const PlanContext& context) {
     return Declined{"a dilated window has codes"};
   if (const auto declined = Rows::check(geometry)) return *declined;
   if (!context.ignores_cost) {
-    if (!beats_tile_programs(descriptor)) return Declined{"a tile program costs less"};
+    if (!geometry.is_evenly_spaced()) {
+      if (!beats_transposing(descriptor, lanes)) return Declined{"planes fill the lanes better"};
+    } else if (!beats_tile_programs(descriptor)) {
+      return Declined{"a tile program costs less"};
+    }
     if (visits_per_element(geometry) > 8) return Declined{"the windows overlap too far"};
     if (width.dilation > 1 && !is_short(width, lanes) &&
         (geometry.taps() > width.kernel || width.kernel < 8 || width.span() > 3 * width.stride)) {

@@ -104,6 +104,18 @@ HWY_INLINE hn::Vec<D> read_clipped_as_zeros(D d, Memory<Stored<T>> tensor, int64
 
 #if HWY_TARGET != HWY_SCALAR
 
+// For lanes of 32 or 64 bits.
+template <class D>
+HWY_INLINE uint64_t bits_of([[maybe_unused]] D d, hn::Mask<D> mask) {
+#if HWY_TARGET == HWY_AVX3
+  return mask.raw;
+#else
+  uint8_t bits[8] = {};
+  hn::StoreMaskBits(d, mask, bits);
+  return bits[0];
+#endif
+}
+
 // Writes codes from lanes of 32 or 64 bits, each in `bytes` bytes.
 template <class DI, class Lanes>
 HWY_INLINE void write_codes(DI di, hn::Vec<DI> code, void* codes, int64_t bytes, int64_t at,

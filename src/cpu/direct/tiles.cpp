@@ -12,6 +12,7 @@ namespace {
 
 constexpr int64_t kTilesPerThread = 8;
 constexpr int64_t kSmallestTileBytes = 32 << 10;
+constexpr Declined kOneLane{"a vector has one lane"};
 
 // Also those of a window's padding, counted from its start.
 bool has_32_bit_codes(const Descriptor& descriptor) {
@@ -25,12 +26,12 @@ bool has_32_bit_codes(const Descriptor& descriptor) {
 }  // namespace
 
 std::optional<Declined> check_lanes(const Descriptor& descriptor, const PlanContext& context) {
-  if (context.isa == Isa::portable) return Declined{"a vector has one lane"};
+  if (context.isa == Isa::portable) return kOneLane;
   return check_vector_sizes(descriptor);
 }
 
 std::optional<Declined> check_vectors(const Descriptor& descriptor, const PlanContext& context) {
-  if (const auto declined = check_lanes(descriptor, context)) return declined;
+  if (context.isa == Isa::portable) return kOneLane;
   return check_vector_geometry(descriptor);
 }
 

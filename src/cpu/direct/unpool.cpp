@@ -15,26 +15,62 @@ namespace {
 
 #if HWY_TARGET != HWY_SCALAR
 
-// Calls `f(place, at)` for each window that may reach into the tile, in order. The place is counted
-// from the tile's start, and is negative for a winner elsewhere.
+// The numbers of the mask's lanes come first. Without AVX-512, GCC would copy the table of
+// Highway's Compress on each call.
+HWY_INLINE Decoder::V lanes_in(hn::Mask<Decoder::D> mask) {
+  const Decoder::D d;
+#if HWY_TARGET == HWY_AVX3
+  return hn::Compress(hn::Iota(d, 0), mask);
+#else
+  static constexpr auto kTable = [] {
+    std::array<std::array<uint8_t, kLanes<Decoder::D> >, 1 << kLanes<Decoder::D> > table{};
+    for (size_t bits = 0; bits < table.size(); ++bits) {
+      for (uint8_t lane = 0, count = 0; bits >> lane != 0; ++lane) {
+        if ((bits >> lane & 1) != 0) table[bits][count++] = lane;
+      }
+    }
+    return table;
+  }();
+  const hn::Rebind<uint8_t, Decoder::D> bytes;
+  return hn::PromoteTo(d, hn::LoadU(bytes, kTable[bits_of(d, mask)].data()));
+#endif
+}
+
+// Calls `f(place, at)` for each window whose winner lies in the tile, in order. The place is
+// counted from the tile's start. Such windows are listed first, as a branch on each would be a
+// guess.
 template <class F>
 HWY_INLINE void for_each_term(const Call& call, const void* codes, const Box& tile, F f) {
+  constexpr int64_t kListed = 256, kN = kLanes<Decoder::D>;
   const Decoder::D d;
   Box windows = tile;
   for (size_t dim = kDepth; dim <= kWidth; ++dim)
     windows[dim] = call.geometry.axes[dim - 1].windows_over(tile[dim]);
   if (volume(extents_of(windows)) == 0) return;
   const int64_t first = offset_of(corner_of(tile), call.x_pitches), entry = call.x_pitches[kOuter];
+  const int64_t first_at = offset_of(corner_of(windows), call.y_pitches);
   const auto inner = Decoder::set(call.geometry.inner());
   const auto last = Decoder::set(volume(extents_of(tile)) - 1);
+  int32_t places[kListed + kN], ats[kListed + kN];
+  int64_t count = 0;
+  const auto take_listed = [&]() POOLFOLD_INLINE {
+    for (int64_t i = 0; i < count; ++i) f(places[i], first_at + ats[i]);
+    count = 0;
+  };
   Decoder(call, codes, windows).for_each([&](const Decoder::Winners& winners) POOLFOLD_INLINE {
+    const auto lane = hn::Iota(d, 0);
     const auto place =
         winners.pixel * inner + winners.channel + Decoder::set(winners.outer * entry - first);
-    HWY_ALIGN int32_t places[kLanes<Decoder::D>];
-    hn::Store(hn::Or(place, hn::BroadcastSignBit(hn::Or(winners.pixel, last - place))), d, places);
-    const int64_t count = std::min(winners.count, kLanes<Decoder::D>);
-    for (int64_t i = 0; i < count; ++i) f(places[i], winners.at + i);
+    const auto outside = hn::Or(hn::Or(place, last - place),
+                                hn::Or(winners.pixel, Decoder::set(winners.count - 1) - lane));
+    const auto is_term = outside > Decoder::set(-1);
+    const auto terms = lanes_in(is_term);
+    hn::StoreU(hn::TableLookupLanes(place, hn::IndicesFromVec(d, terms)), d, places + count);
+    hn::StoreU(terms + Decoder::set(winners.at - first_at), d, ats + count);
+    count += static_cast<int64_t>(hn::CountTrue(d, is_term));
+    if (count >= kListed) take_listed();
   });
+  take_listed();
 }
 
 // A tile is one stretch of the image. It is summed in scratch to be rounded or to be streamed.
@@ -47,19 +83,15 @@ bool unpool_pixels(const Call& call, const Pointers& tensors, const Box& tile, s
       static_cast<Stored<T>*>(tensors[2]) + offset_of(corner_of(tile), call.x_pitches);
   if (kIsHalf<T> && !direct::windows_overlap(call.geometry)) {
     fill_with_zeros(out, size, !call.streams);
-    Stored<T> elsewhere{};
-    for_each_term(call, tensors[1], tile, [&](int32_t place, int64_t at) POOLFOLD_INLINE {
-      *(place < 0 ? &elsewhere : out + place) = grad.data[at];
-    });
+    for_each_term(call, tensors[1], tile,
+                  [&](int32_t place, int64_t at) POOLFOLD_INLINE { out[place] = grad.data[at]; });
     return true;
   }
   const bool in_scratch = kIsHalf<T> || call.streams;
   auto* const sums = reinterpret_cast<Lane*>(in_scratch ? static_cast<void*>(scratch) : out);
   fill_with_zeros(sums, size);
-  // Several, as an addition would wait for the one before it.
-  Lane elsewhere[8] = {};
   for_each_term(call, tensors[1], tile, [&](int32_t place, int64_t at) POOLFOLD_INLINE {
-    *(place < 0 ? elsewhere + (at & 7) : sums + place) += Number<T>::read_one(grad, at);
+    sums[place] += Number<T>::read_one(grad, at);
   });
   if (in_scratch) write_run<T>(sums, out, size, call.streams);
   return true;
@@ -164,6 +196,8 @@ Outcome unpool(const Descriptor& descriptor, const PlanContext& context) {
       !windows_overlap(geometry) && geometry.pixels() >= 64 * geometry.windows();
   // A gather is at its best on channels, and `scatter` on small planes.
   const double others_cost = geometry.inner() > 1 ? 0.25 : geometry.pixels() < 4096 ? 0.45 : 0.8;
+  if (tile[kOuter] * geometry.windows() * geometry.inner() > kInt32Max)
+    return Declined{"a tile has too many windows"};
   if (!context.ignores_cost && !windows_are_large && cost_of(tile) > others_cost)
     return Declined{"there are many windows"};
   const int64_t scratch = (volume(tile) + kCacheLine) * number_lane_bytes(descriptor.dtype);

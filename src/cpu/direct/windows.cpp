@@ -19,7 +19,7 @@ Descriptor with_whole_rows_merged(Descriptor descriptor) {
   auto& [depth, height, width] = descriptor.geometry.axes;
   for (int merged = 0; merged < 2; ++merged) {
     const int64_t row = width.extent;
-    if (!is_one_window(width) || height.dilation > 1) break;
+    if (!is_one_window(width) || height.dilation > 1 || height.spacing != Spacing::even) break;
     width = height;
     for (int64_t* size : {&width.extent, &width.kernel, &width.stride, &width.before, &width.after})
       *size *= row;
@@ -49,6 +49,31 @@ std::uint16_t* list_window_starts(const Geometry& geometry, const Pitches& pitch
                    *starts++ = static_cast<std::uint16_t>(offset_of(window, steps));
                  });
   return starts;
+}
+
+void list_pixels_of_columns(const Geometry& geometry, std::uint16_t* pixels) {
+  const Axes& axes = geometry.axes;
+  const Axis& width = axes[2];
+  const auto box_of = [](const Extents& e) {
+    return Box{Range{0, 1}, {0, e[kDepth]}, {0, e[kHeight]}, {0, e[kWidth]}, {0, 1}};
+  };
+  Box rows = box_of(pooled_extents(geometry));
+  rows[kWidth].end = 1;
+  for_each_index(box_of(tap_extents(geometry)), [&](const Index& tap) {
+    for_each_index(rows, [&](const Index& row) {
+      const auto at = [&](size_t i) {
+        return axes[i].start(row[i + 1]) + tap[i + 1] * axes[i].dilation;
+      };
+      const bool is_real =
+          Range{0, axes[0].extent}.contains(at(0)) && Range{0, axes[1].extent}.contains(at(1));
+      const int64_t first = is_real ? (at(0) * axes[1].extent + at(1)) * width.extent : 0;
+      const Range real{0, is_real ? width.extent : 0};
+      for (int64_t i = 0, column = at(2); i < width.windows; ++i, column += width.stride) {
+        *pixels++ =
+            static_cast<std::uint16_t>(real.contains(column) ? first + column : geometry.pixels());
+      }
+    });
+  });
 }
 
 int64_t cover_count(const Axis& axis, int64_t element) {

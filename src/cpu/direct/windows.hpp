@@ -64,7 +64,7 @@ Descriptor with_whole_rows_merged(Descriptor descriptor);
 
 // Whether a window, and the step to the next one, each fit a vector.
 inline bool is_short(const Axis& axis, int64_t lanes) {
-  return axis.span() <= lanes && axis.stride <= lanes;
+  return axis.spacing == Spacing::even && axis.span() <= lanes && axis.stride <= lanes;
 }
 
 // Calls `f(window, tap)` for each window that holds the element, in the order of the taps.
@@ -99,6 +99,9 @@ Extents extents_of_sums(const Geometry& geometry, int64_t lanes);
 // Lists where each window starts in a padded image, and returns the end of the list.
 std::uint16_t* list_window_starts(const Geometry& geometry, const Pitches& pitches,
                                   std::uint16_t* starts);
+
+// Lists the pixel of each entry in one channel's columns. For padding, that is the count of pixels.
+void list_pixels_of_columns(const Geometry& geometry, std::uint16_t* pixels);
 
 // How many windows hold the element.
 int64_t cover_count(const Axis& axis, int64_t element);

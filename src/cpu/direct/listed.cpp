@@ -1,0 +1,111 @@
+// Fold and unfold of many small planes, whose rows of windows would fill few lanes. The pixel of
+// each entry of a plane's columns is listed once, and every plane then follows that list.
+#include "cpu/simd/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/direct/listed.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/direct/direct.hpp"
+#include "cpu/direct/runs-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace poolfold::cpu::HWY_NAMESPACE {
+namespace {
+
+#if HWY_TARGET != HWY_SCALAR
+
+// Scratch holds the list, and then a plane with one more pixel, which stands for all padding.
+struct List {
+  List(const Geometry& geometry, std::byte* scratch)
+      : entries(geometry.taps() * geometry.windows()),
+        places(reinterpret_cast<uint16_t*>(scratch)),
+        plane(scratch + round_up(entries * int64_t{sizeof(uint16_t)}, kCacheLine)) {
+    direct::list_pixels_of_columns(geometry, places);
+  }
+
+  int64_t entries;
+  uint16_t* places;
+  std::byte* plane;
+};
+
+template <class T>
+bool fold_listed(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch) {
+  const List list(call.geometry, scratch);
+  const int64_t pixels = call.geometry.pixels();
+  const auto cols = memory_of<T>(tensors[0], call.geometry.outer() * list.entries);
+  auto* const sums = reinterpret_cast<Wide<T>*>(list.plane);
+  for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
+    fill_with_zeros(sums, pixels + 1);
+    const auto terms = cols + outer * list.entries;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < list.entries; ++i)
+      sums[list.places[i]] += Number<T>::read_one(terms, i);
+    write_run<T>(sums, static_cast<Stored<T>*>(tensors[1]) + outer * pixels, pixels, call.streams);
+  }
+  return true;
+}
+
+template <class Bits>
+bool unfold_listed(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch) {
+  const List list(call.geometry, scratch);
+  const int64_t pixels = call.geometry.pixels();
+  auto* const plane = reinterpret_cast<Bits*>(list.plane);
+  plane[pixels] = 0;
+  for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
+    std::copy_n(static_cast<const Bits*>(tensors[0]) + outer * pixels, pixels, plane);
+    Bits* const cols = static_cast<Bits*>(tensors[1]) + outer * list.entries;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < list.entries; ++i) cols[i] = plane[list.places[i]];
+  }
+  return true;
+}
+
+direct::Kernel choose_kernel(const Descriptor& descriptor) {
+  if (descriptor.kind == Kind::unfold) {
+    return visit_bits(size_of(descriptor.dtype), [](auto bits) -> direct::Kernel {
+      return unfold_listed<typename decltype(bits)::type>;
+    });
+  }
+  return visit_float(descriptor.dtype, [](auto type) -> direct::Kernel {
+    return fold_listed<typename decltype(type)::type>;
+  });
+}
+
+#endif
+
+}  // namespace
+}  // namespace poolfold::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace poolfold::cpu::direct {
+namespace {
+
+// Tile programs join the rows of windows that are dense and short, or a pixel apart.
+bool has_short_rows(const Axis& width) {
+  if (width.dilation > 1 && width.kernel > 1) return width.windows <= (width.stride > 1 ? 6 : 3);
+  return width.stride > 1 && width.kernel >= 5 && width.windows <= 3;
+}
+
+}  // namespace
+
+Outcome listed(const Descriptor& descriptor, const PlanContext& context) {
+  constexpr int64_t kFewestPlanes = 16;  // that share a list
+  if (const auto declined = check_vectors(descriptor, context)) return *declined;
+  const Geometry& geometry = descriptor.geometry;
+  if (descriptor.reduction == Reduction::mean) return Declined{"the reduction is a mean"};
+  const int64_t entries = geometry.taps() * geometry.windows();
+  if (std::max(entries, geometry.pixels()) > 0xffff) return Declined{"a plane is not small"};
+  if (!context.ignores_cost) {
+    if (geometry.outer() < kFewestPlanes) return Declined{"too few planes would share the list"};
+    if (!has_short_rows(geometry.axes[2])) return Declined{"a row of windows fills enough lanes"};
+  }
+  const int64_t planes = std::max(kFewestPlanes, fair_share(descriptor, context, geometry.outer()));
+  const int64_t scratch = 2 * entries + 8 * geometry.pixels() + 3 * kCacheLine;
+  return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
+                    {{geometry.outer(), 1, 1, 1, 1}, {planes, 1, 1, 1, 1}, scratch, 4});
+}
+
+}  // namespace poolfold::cpu::direct
+#endif

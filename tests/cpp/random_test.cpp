@@ -97,6 +97,7 @@ std::vector<Problem> each_type_and_stride(Use use, bool floats_only) {
       if (use != Use::pooling) continue;
       add(2, {{2200, 2, stride, 1, 1, 1}});
       add(2, {{2200, 3, stride, 1, 2, 2}});
+      add(2, {{300, 3, 1, 19 * stride, 20, 37}});
       add(2, {few, {200 * stride + 1, 4, 4, 1, 3 * (stride - 1), 3}});
       add(320, {few}).channels_last = true;
       const Slide many{25, 9 * stride + 1, stride, 1, 4, 7};

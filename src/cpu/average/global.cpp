@@ -31,24 +31,27 @@ bool average_planes(const Call& call, const Pointers& tensors, const Box& tile,
   for (int64_t first = tile[kOuter].begin; first < tile[kOuter].end; first += kN) {
     const int64_t planes = std::min(kN, tile[kOuter].end - first);
     LaneSums<D> all{};
+    // The next planes are fetched in order, as the hardware follows none of these short rows.
+    int64_t later = (first + 2 * kN) * pixels;
     for (int64_t column = 0; column < width; column += kN) {
       hn::Vec<D> sums[kN], earlier[kN];  // of the latest eight rows, and of those before
+      const int64_t share = kN * std::min(kN, width - column);  // of one row of each plane
       const auto sum_columns = [&](auto lanes) POOLFOLD_INLINE {
         POOLFOLD_EACH_BELOW(i, kN) sums[i] = hn::Zero(d);
         if (kIsLarge)
           POOLFOLD_EACH_BELOW(i, kN) earlier[i] = hn::Zero(d);
-        for (int64_t h = 0; h < height; ++h) {
+        for (int64_t h = 0; h < height; ++h, later += share * depth) {
           auto row = x + (first * pixels + h * width + column);
-          // The next planes in order, as the hardware follows none of these short rows.
-          const int64_t share = kN * depth * std::min(kN, width - column);
-          prefetch_next(
-              x.data + (first + 2 * kN) * pixels + column * kN * depth * height + h * share, share);
           if (kIsLarge && h % kRadix == 0 && h > 0)
             POOLFOLD_EACH_BELOW(i, kN) LaneSums<D>::carry(sums[i], earlier[i]);
           POOLFOLD_EACH_BELOW(i, kN) {
-            auto terms = Number<T>::read(d, row, 0, lanes);
-            for (int64_t z = 1; kHasDepth && z < depth; ++z)
-              terms += Number<T>::read(d, row, z * height * width, lanes);
+            const auto read_slice = [&](int64_t z) POOLFOLD_INLINE {
+              const int64_t line = i * kCacheLine / sizeof(T);
+              if (line < share) prefetch_near(x.data + later + line, z * share);
+              return Number<T>::read(d, row, z * height * width, lanes);
+            };
+            auto terms = read_slice(0);
+            for (int64_t z = 1; kHasDepth && z < depth; ++z) terms += read_slice(z);
             sums[i] += terms;
             if (std::is_same_v<decltype(lanes), Whole> || i + 1 < planes) row = row + pixels;
           }

@@ -81,6 +81,7 @@ class Lines {
       V v[kRadix];
       for (int64_t at = 0; at < whole; at += kStep, sums += kN, row = row + kStep) {
         POOLFOLD_EACH_BELOW(i, kRadix) v[i] = Number<T>::read(d, row, i * kN, Whole{});
+        POOLFOLD_EACH_BELOW(i, kRadix) prefetch_along(row.data, i * kN);
         hn::Store(sums_of_eights(d, v), d, sums);
       }
       if (whole < columns_) {
@@ -118,6 +119,7 @@ class Lines {
       POOLFOLD_EACH_BELOW(v, kVectors) {
         const V term = v + 1 < kVectors ? Number<T>::read(d, row, v * kN, Whole{})
                                         : Number<T>::read(d, row, v * kN, last);
+        prefetch_along(row.data, v * kN);
         eight[v] = is_first ? term : eight[v] + term;
       }
       row = row + pitch;

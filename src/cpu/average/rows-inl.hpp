@@ -21,6 +21,12 @@ HWY_INLINE void for_each_column(D /*d*/, int64_t count, F f) {
   if (kLanes < D >> 1 && whole < count) f(whole, Partial(count - whole));
 }
 
+// For the vector at `at` of a run that is read in order, if it starts another line.
+template <class T>
+HWY_INLINE void prefetch_along(const T* run, int64_t at) {
+  if (at * sizeof(T) % kCacheLine == 0) prefetch_near(run, at + 4096 / sizeof(T));
+}
+
 // Adds up to 512 terms in each lane, in the order of core/terms.hpp. Declare one with braces.
 template <class D>
 struct LaneSums {

@@ -111,7 +111,7 @@ class Windows {
     for (int64_t first = 0; first < kernel; first += kN, x = x + kN) {
       V square[kN];
       POOLFOLD_EACH_BELOW(i, kN) {
-        prefetch(x.data + ahead, starts_[i]);
+        prefetch_near(x.data + ahead, starts_[i]);
         square[i] = Number<T>::read(d, x, starts_[i], Whole{});
       }
       all.add(square, first, kernel, [&](V sum, V terms, int64_t number) POOLFOLD_INLINE {
@@ -153,17 +153,30 @@ bool average_sequences(const Call& call, const Pointers& tensors, const Box& til
   };
   auto* const y = static_cast<Stored<T>*>(tensors[1]) + offset_of(corner_of(tile), call.y_pitches);
   Windows<T> windows(call, tensors[0], y, whole.empty() ? 1 : divisor(whole.begin), scratch);
+  // The windows with padding, which are the same in each row.
+  struct Edge {
+    Range real;
+    Wide<T> divisor;
+  };
+  auto* const edges =
+      reinterpret_cast<Edge*>(scratch + round_up(width.kernel, Windows<T>::kN) * kCacheLine);
+  for (int64_t window = some.begin, i = 0; is_even && window < some.end;) {
+    if (!whole.contains(window)) edges[i++] = {width.real_taps(window), divisor(window)};
+    window = whole.contains(window) ? whole.end : window + 1;
+  }
   const direct::AdaptiveWalk first(width.extent, width.windows, is_even ? 0 : some.begin);
   for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
     const int64_t row = outer * width.extent;
     direct::AdaptiveWalk walk = first;
+    const Edge* edge = edges;
     for (int64_t window = some.begin; window < some.end;) {
       if (whole.contains(window)) {
         const int64_t end = std::min(whole.end, some.end);
         windows.add_whole(row + width.start(window), end - window);
         window = end;
       } else if (is_even) {
-        windows.clip(width.real_taps(window), divisor(window));
+        windows.clip(edge->real, edge->divisor);
+        ++edge;
         windows.add(row + width.start(window++));
       } else {
         const Range terms = walk.next();
@@ -212,7 +225,7 @@ bool is_cheapest(const Geometry& geometry, int64_t lanes) {
   const double visits = direct::visits_per_element(geometry);
   const bool has_few_rows = geometry.outer() < lanes;
   if (width.spacing == Spacing::adaptive) return width.kernel > (has_few_rows ? kRadix : 63);
-  if (width.windows == 1) return width.kernel > kRadix && width.kernel <= 256;
+  if (width.windows == 1) return width.kernel > kRadix && width.kernel <= 384;
   if (width.stride <= 4) return width.kernel >= 16 && (width.windows < 16 || visits <= 4);
   return visits <= (has_few_rows || width.kernel >= 64 ? 40 : 4);
 }
@@ -237,7 +250,11 @@ Outcome sequences(const Descriptor& given, const PlanContext& context) {
   const Extents windows = pooled_extents(geometry);
   const Extents tile =
       direct::contiguous_tile(windows, direct::fair_share(descriptor, context, volume(windows)));
-  const int64_t scratch = round_up(width.kernel, lanes) * kCacheLine;
+  // A copy of each lane's window, and the real terms and the divisor of each with padding.
+  const int64_t edges =
+      width.spacing == Spacing::even ? width.windows - direct::whole_windows(width).size() : 0;
+  const int64_t scratch =
+      round_up(width.kernel, lanes) * kCacheLine + edges * int64_t{sizeof(Range) + sizeof(double)};
   const auto cost = static_cast<int64_t>(1 + direct::visits_per_element(geometry));
   return direct::plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
                             {windows, tile, scratch, cost});

@@ -150,7 +150,7 @@ void pool_batch(const Call& call, const Pointers& tensors, const Batch& batch) {
           const auto prefetch_later_taps = [&]() POOLFOLD_INLINE {
             POOLFOLD_EACH(v) {
               if (!kIsWide || v * kLanes<D> * sizeof(Element) % kCacheLine == 0)
-                prefetch(tap.data + ahead, src[v]);
+                prefetch_near(tap.data + ahead, src[v]);
             }
           };
           // GCC would keep an array of these on the stack.
@@ -263,7 +263,7 @@ Outcome channels(const Descriptor& given, const PlanContext& context) {
   if (!context.ignores_cost && geometry.inner() == 1)
     return Declined{"the channels are not innermost"};
   if (!context.ignores_cost && is_even) {
-    if (visits_per_element(geometry) > (descriptor.codes == Codes::indices ? 12 : 4))
+    if (visits_per_element(geometry) > (descriptor.codes == Codes::indices ? 25 : 4))
       return Declined{"the windows overlap too far"};
     if (!beats_tile_programs(descriptor, context)) return Declined{"a tile program costs less"};
   }

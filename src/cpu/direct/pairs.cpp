@@ -18,13 +18,6 @@ namespace {
 
 #if HWY_TARGET != HWY_SCALAR
 
-// Where a vector of windows loads from, counted from its first column. Taps beyond the stride are
-// loaded again from one column on.
-template <class D, int64_t kStride>
-constexpr int64_t column_of_load(int64_t load) {
-  return load % kStride * kLanes<D> + load / kStride;
-}
-
 // Every third element of three vectors, from `kTap` on. No two of them share a lane.
 template <int64_t kTap, class D, int64_t... kLane>
 HWY_INLINE hn::Vec<D> thirds(D d, const hn::Vec<D>* v, std::integer_sequence<int64_t, kLane...>) {
@@ -69,7 +62,6 @@ bool pool_pairs(const Call& call, const Pointers& tensors, const Box& tile, std:
   using Code = hn::TFromD<DI>;
   using W = Winner<D, kWithCodes>;
   constexpr int64_t kLoadCount = kStride * (kKernel - kStride + 1);
-  constexpr auto column_of = column_of_load<D, kStride>;
   const D d;
   const DI di;
   const auto x = memory_of<T>(tensors[0], volume(image_extents(call.geometry)));
@@ -78,6 +70,11 @@ bool pool_pairs(const Call& call, const Pointers& tensors, const Box& tile, std:
   const Codes coding = call.codes;
   const int64_t code_bytes = call.code_bytes();
   const Axis& width = call.geometry.axes[2];
+  // Where a vector of windows loads from, counted from its first column. Taps beyond the stride are
+  // loaded again from further on.
+  const auto column_of = [dilation = width.dilation](int64_t load) {
+    return load % kStride * kLanes<D> + load / kStride * (kStride == 1 ? dilation : 1);
+  };
   const Range windows = tile[kWidth];
   const int64_t left = width.start(windows.begin), count = windows.size();
   const int64_t ahead = direct::prefetch_distance(call);
@@ -242,7 +239,9 @@ Outcome pairs(const Descriptor& descriptor, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
   const auto& [depth, height, width] = geometry.axes;
   if (geometry.inner() > 1) return Declined{"the taps of a row are not adjacent"};
-  if (width.dilation > 1 || width.kernel < std::max<int64_t>(2, width.stride) ||
+  if (width.dilation > 1 && (width.stride > 1 || descriptor.codes != Codes::none))
+    return Declined{"a dilated width has a stride or codes"};
+  if (width.kernel < std::max<int64_t>(2, width.stride) ||
       width.kernel > (width.stride == 4 ? 4 : 3)) {
     return Declined{"the width is not 2 or 3 taps that leave no gap, or 4 at a stride of 4"};
   }

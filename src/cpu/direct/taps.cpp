@@ -236,6 +236,35 @@ class TapPooler {
     });
   }
 
+  // `search`, in fewer steps, if each window is one short run and its code is a tap.
+  HWY_NOINLINE bool search_runs(const Lane* values, int32_t* codes, int64_t count) const {
+    const bool are_taps = call_.codes != Codes::indices || direct::is_global(call_.geometry);
+    if (!are_taps || span_ > 63 || call_.geometry.taps() != span_) return false;
+    const std::optional<int64_t> origin = list_runs(codes);
+    if (!origin) return false;
+    const D d;
+    const auto x = x_ + *origin;
+    const int64_t span = span_;
+    const uint64_t taps = Partial(span).bits;
+    for (int64_t i = 0; i < count; ++i) {
+      const auto taps_where = [&, run = x + codes[i]](auto holds) POOLFOLD_INLINE {
+        uint64_t bits = bits_of(d, holds(Number<T>::read(d, run, 0, Whole{})));
+        for (int64_t at = kLanes<D>; at < span; at += kLanes<D>)
+          bits |= bits_of(d, holds(Number<T>::read(d, run, at, Whole{}))) << at;
+        return bits & taps;
+      };
+      const V wanted = hn::Set(d, values[i]);
+      if (const uint64_t equal = taps_where([&](V v) POOLFOLD_INLINE { return v == wanted; })) {
+        codes[i] = __builtin_ctzll(equal);
+      } else if (call_.codes == Codes::match) {
+        codes[i] = -1;
+      } else {
+        codes[i] = 63 - __builtin_clzll(taps_where([](V v) POOLFOLD_INLINE { return is_nan(v); }));
+      }
+    }
+    return true;
+  }
+
   // Each window's code, from its maximum or its given y.
   HWY_NOINLINE void search(const Lane* values, int32_t* codes) const {
     const D d;
@@ -251,10 +280,18 @@ class TapPooler {
         }
         const V wanted = hn::Set(d, value);
         for (const Row& row : rows) {
-          for (int64_t column = real.begin; column < real.end; column += kLanes<D>) {
-            const Partial lanes(std::min(real.end - column, kLanes<D>));
-            const V next = Number<T>::read(d, x, rows.src + row.offset + column, lanes);
-            const uint64_t found = bits_of(D(), next == wanted) & lanes.bits;
+          // A branch on each vector would be a guess, so it waits for 64 columns.
+          for (int64_t column = real.begin; column < real.end; column += 64) {
+            const auto first = x + (rows.src + row.offset + column);
+            const int64_t count = std::min<int64_t>(real.end - column, 64);
+            const auto matches = [&](int64_t at, auto lanes) POOLFOLD_INLINE {
+              return bits_of(d, Number<T>::read(d, first, at, lanes) == wanted);
+            };
+            uint64_t found = 0;
+            int64_t at = 0;
+            for (; at + kLanes<D> < count; at += kLanes<D>) found |= matches(at, Whole{}) << at;
+            const Partial lanes(count - at);
+            found |= (matches(at, lanes) & lanes.bits) << at;
             if (found != 0) return first_code + row.code + column + __builtin_ctzll(found);
           }
         }
@@ -301,6 +338,11 @@ class TapPooler {
     return starts + windows_;
   }
 
+  // Also for integers.
+  static HWY_INLINE hn::Mask<D> is_nan(V v) {
+    return hn::Not(v == v);  // NOLINT(misc-redundant-expression)
+  }
+
   // Its row's code plus its column.
   HWY_NOINLINE int64_t last_nan(const Rows& rows, Range real) const {
     for (const Row* row = rows.end(); row-- != rows.begin();) {
@@ -308,8 +350,7 @@ class TapPooler {
         const int64_t column = std::max(real.begin, end - kLanes<D>);
         const Partial lanes(end - column);
         const V next = Number<T>::read(D(), x_, rows.src + row->offset + column, lanes);
-        const uint64_t found =
-            ~bits_of(D(), next == next) & lanes.bits;  // NOLINT(misc-redundant-expression)
+        const uint64_t found = bits_of(D(), is_nan(next)) & lanes.bits;
         if (found != 0) return row->code + column + 63 - __builtin_clzll(found);
       }
     }
@@ -359,7 +400,7 @@ bool pool_taps(const Call& call, const Pointers& tensors, const Box& tile, std::
   }
   if (call.codes == Codes::none) return true;
   int32_t* const codes = starts;
-  pooler.search(values, codes);
+  if (!pooler.search_runs(values, codes, count)) pooler.search(values, codes);
   visit_bits(call.code_bytes(), [&](auto bits) {
     std::copy_n(codes, count, static_cast<typename decltype(bits)::type*>(tensors[2]) + first);
   });
@@ -387,7 +428,8 @@ bool beats_tile_programs(const Descriptor& descriptor) {
   const Geometry& geometry = descriptor.geometry;
   const Axis& width = geometry.axes[2];
   const bool is_plain = descriptor.codes == Codes::none && size_of(descriptor.dtype) >= 4;
-  if (geometry.windows() == 1) return geometry.taps() >= (is_plain ? 32 : 48);
+  if (geometry.windows() == 1)
+    return geometry.taps() >= (is_plain ? 32 : descriptor.codes == Codes::none ? 48 : 5);
   if (geometry.taps() > width.kernel) return width.stride > (is_plain ? 4 : 32);
   const int64_t longest_tiled = !is_plain ? 4 : size_of(descriptor.dtype) == 4 ? 3 : 2;
   return width.stride > longest_tiled || (width.windows <= 2 && width.kernel > 4);

@@ -157,6 +157,12 @@ HWY_INLINE void prefetch(const T* tensor, int64_t at) {
   __builtin_prefetch(tensor + at, 0, 2);
 }
 
+// Into the first level, for a kernel that writes little and reads each line soon.
+template <class T>
+HWY_INLINE void prefetch_near(const T* tensor, int64_t at) {
+  __builtin_prefetch(tensor + at);
+}
+
 template <class T>
 HWY_INLINE void prefetch_next(const T* first, int64_t count) {
   const int64_t lines = ceil_div(count * sizeof(T), kCacheLine);

@@ -15,6 +15,7 @@ thread_local bool cache_is_gone = false;
 
 struct Cache {
   struct Entry {
+    int64_t pixels;  // which tell most calls apart at once
     Descriptor descriptor;
     PlanContext context;
     const Implementation* forced;
@@ -44,14 +45,15 @@ std::shared_ptr<const Plan> choose_cached(const Descriptor& descriptor, const Pl
   if (cache_is_gone) return anew();
   thread_local Cache cache;
   auto& entries = cache.newest_first;
+  const int64_t pixels = descriptor.geometry.pixels();
   const auto found = std::find_if(entries.begin(), entries.end(), [&](const Cache::Entry& entry) {
-    return entry.descriptor == descriptor && entry.context.fields() == context.fields() &&
-           entry.forced == forced;
+    return entry.pixels == pixels && entry.descriptor == descriptor &&
+           entry.context.fields() == context.fields() && entry.forced == forced;
   });
   if (found != entries.end()) {
     entries.splice(entries.begin(), entries, found);
   } else {
-    entries.push_front({descriptor, context, forced, anew()});
+    entries.push_front({pixels, descriptor, context, forced, anew()});
     cache.trim();
   }
   return entries.front().plan;

@@ -57,7 +57,11 @@ Estimate estimate(const Passes& passes, const Extents& outputs, int64_t sum_byte
       loads = per_output + 1.0 * per_source * src.size / dst.size;
       if (pass.dim != kWidth) elements += src.size;
     } else if (pass.method == Method::spread && outputs[kWidth] < passes.output_extents[kWidth]) {
-      const bool keeps_table = outputs[kWidth] % passes.sum_on(kWidth).period().outputs == 0;
+      // Of adaptive windows, a row's shorter last tile needs a table of its own.
+      const AxisSum& sum = passes.sum_on(kWidth);
+      const bool keeps_table =
+          outputs[kWidth] % sum.period().outputs == 0 &&
+          (sum.axis().spacing == Spacing::even || sum.outputs() % outputs[kWidth] == 0);
       if (!keeps_table) cycles += kPerTableEntry * outputs[kWidth];
     }
     const double rows = static_cast<double>(volume(size)) / row;

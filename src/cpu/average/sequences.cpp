@@ -224,7 +224,7 @@ bool is_cheapest(const Geometry& geometry, int64_t lanes) {
   const Axis& width = geometry.axes[2];
   const double visits = direct::visits_per_element(geometry);
   const bool has_few_rows = geometry.outer() < lanes;
-  if (width.spacing == Spacing::adaptive) return width.kernel > (has_few_rows ? kRadix : 63);
+  if (width.spacing == Spacing::adaptive) return width.kernel > (has_few_rows ? kRadix : 32);
   if (width.windows == 1) return width.kernel > kRadix && width.kernel <= 384;
   if (width.stride <= 4) return width.kernel >= 16 && (width.windows < 16 || visits <= 4);
   return visits <= (has_few_rows || width.kernel >= 64 ? 40 : 4);

@@ -234,8 +234,9 @@ Outcome scatter(const Descriptor& descriptor, const PlanContext& context) {
     if (geometry.outer() * geometry.inner() < kPlanesInTurn)
       return Declined{"there are few channels"};
     // A gather costs a vector operation for each visit, and more along short or strided rows.
-    const bool gains = geometry.inner() == 1 ? geometry.taps() >= 9 || geometry.axes[2].stride >= 3
-                                             : visits_per_element(geometry) > 1.5 * lanes;
+    const bool gains = geometry.inner() == 1
+                           ? geometry.taps() >= 9 || geometry.axes[2].stride >= 3
+                           : visits_per_element(geometry) > 1.5 * std::max<int64_t>(lanes, 8);
     if (!gains) return Declined{"a gather costs less"};
   }
   const Extents entries = {geometry.outer(), 1, 1, 1, geometry.inner()};

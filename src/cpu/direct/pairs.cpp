@@ -87,7 +87,8 @@ bool pool_pairs(const Call& call, const Pointers& tensors, const Box& tile, std:
                      std::min(whole.end, windows.end) - windows.begin - kLanes<D> + 1};
   auto* const edges = reinterpret_cast<Edge<D>*>(scratch);
   for (int64_t window = 0, i = 0; window < count; window += kLanes<D>) {
-    if (inside.contains(window)) continue;
+    if (inside.contains(window)) window = round_up(inside.end, kLanes<D>);
+    if (window >= count) break;
     const int64_t first = left + kStride * window;
     Edge<D>& edge = edges[i++];
     POOLFOLD_EACH(load) edge.clips[load] = Clip<D>(first + column_of(load), width.extent);
@@ -95,7 +96,7 @@ bool pool_pairs(const Call& call, const Pointers& tensors, const Box& tile, std:
   }
 
   Poison<D> poison{hn::Zero(d)};
-  scratch += direct::kMostPairColumns * direct::kPairColumnBytes;
+  scratch += direct::kMostPairEdges * direct::kPairEdgeBytes;
   // As in a tile program, results stay cached if they are a small part of the traffic. More
   // shuffles, or 16 bits, keep the core too busy to gain.
   const bool streams = (kKernel == 2 || kStride == 1) && !kIsHalf<T> && call.streams &&
@@ -108,7 +109,7 @@ bool pool_pairs(const Call& call, const Pointers& tensors, const Box& tile, std:
     const direct::Row* const first_row = rows.begin();
     const direct::Row* const last_row = rows.end();
     const int64_t src = rows.src + left, dst = rows.dst + windows.begin, index = rows.index + left;
-    auto* const values = streams ? buffer.open(dst) : nullptr;
+    hn::TFromD<D>* values = nullptr;
     const auto pool_row = [&](int64_t window, direct::Row row, auto read) POOLFOLD_INLINE {
       const int64_t at = src + kStride * window + row.offset;
       hn::Vec<D> loads[kLoadCount];
@@ -144,12 +145,16 @@ bool pool_pairs(const Call& call, const Pointers& tensors, const Box& tile, std:
         prefetch(y.data, dst + window + 256);
         return write_winner<T>(best, y, codes, coding, code_bytes, dst + window, lanes, poison);
       }
-      hn::StoreU(best.value, d, values + window);
+      hn::StoreU(best.value, d, values);
+      values += kLanes<D>;
       if constexpr (kWithCodes) write_codes(di, best.code, codes, code_bytes, dst + window, lanes);
     };
     const auto read_whole = [&](int64_t at, int64_t /*load*/)
                                 POOLFOLD_INLINE { return Number<T>::read(d, x, at, Whole{}); };
     for (int64_t window = 0; window < count;) {
+      const int64_t first = window;
+      const int64_t end = std::min(inside.end, first + direct::kPairRun * kLanes<D>);
+      if (streams) values = buffer.open(dst + first);
       if (!inside.contains(window)) {
         W best = pool_rows(window, [&](int64_t at, int64_t load) POOLFOLD_INLINE {
           return read_clipped<T>(d, x, at, edge->clips[load], identity<Max>(d));
@@ -162,14 +167,15 @@ bool pool_pairs(const Call& call, const Pointers& tensors, const Box& tile, std:
         ++edge;
         window += kLanes<D>;
       } else if (!kWithCodes && first_row + 1 == last_row) {
-        for (; window < inside.end; window += kLanes<D>)
+        for (; window < end; window += kLanes<D>)
           write(window, pool_row(window, top, read_whole), Whole{});
       } else {
-        for (; window < inside.end; window += kLanes<D>)
+        for (; window < end; window += kLanes<D>)
           write(window, pool_rows(window, read_whole), Whole{});
       }
+      if (streams) buffer.close(std::min(window, count) - first);
+      if (window - first == direct::kPairRun * kLanes<D> && poison.is_nan()) return false;
     }
-    if (streams) buffer.close(count);
   } while (rows.advance() && !poison.is_nan());
   if (streams) buffer.finish();
   return !poison.is_nan();
@@ -199,7 +205,7 @@ direct::Kernel choose_kernel(const Descriptor& descriptor) {
   });
 }
 
-static_assert(sizeof(Edge<hn::ScalableTag<float>>) <= direct::kPairColumnBytes);
+static_assert(sizeof(Edge<hn::ScalableTag<float>>) <= direct::kPairEdgeBytes);
 
 #endif
 
@@ -251,9 +257,12 @@ Outcome pairs(const Descriptor& descriptor, const PlanContext& context) {
   const Extents windows = pooled_extents(geometry);
   Extents tile = contiguous_tile(windows, fair_share(descriptor, context, volume(windows)));
   const int64_t lanes = lanes_of(descriptor, context);
-  tile[kWidth] = std::min(round_up(tile[kWidth], lanes), kMostPairColumns * lanes);
+  tile[kWidth] = round_up(tile[kWidth], lanes);
+  // Each end of a row has a vector or two more than its windows with padding fill.
+  const int64_t edges = (width.windows - whole_windows(width).size()) / lanes + 4;
+  if (edges > kMostPairEdges) return Declined{"the padding is long"};
   const int64_t scratch =
-      kMostPairColumns * kPairColumnBytes + kPairBufferBytes + Rows::scratch_bytes(geometry);
+      kMostPairEdges * kPairEdgeBytes + kPairBufferBytes + Rows::scratch_bytes(geometry);
   return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
                     {windows, tile, scratch, descriptor.codes == Codes::none ? 1 : 2});
 }

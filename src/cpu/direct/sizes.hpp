@@ -33,9 +33,10 @@ inline constexpr int64_t kLongestSlide = 33, kMostSlideRows = 128;
 // A `RunBuffer` writes its results out once it holds this many.
 inline constexpr int64_t kBufferedLanes = 1024;
 
-// `pairs`: the vectors in a row of a tile, the scratch for each, and that for a buffer of results.
-inline constexpr int64_t kMostPairColumns = 128, kPairColumnBytes = 512;
-inline constexpr int64_t kPairBufferBytes = kBufferedLanes * 8 + (kMostPairColumns + 2) * 64;
+// `pairs`: the vectors at the edges of a row, the scratch for each, the vectors that it pools in
+// one go, and the scratch for a buffer of results.
+inline constexpr int64_t kMostPairEdges = 32, kPairEdgeBytes = 512, kPairRun = 64;
+inline constexpr int64_t kPairBufferBytes = kBufferedLanes * 8 + (kPairRun + 2) * 64;
 
 // `accumulate`: a tile would hold few steps of a long stride, and few windows would fill few lanes.
 // Such a row is added a window at a time, to sums in the order of the pixels.

@@ -226,7 +226,8 @@ Outcome phase_fold(const Descriptor& descriptor, const PlanContext& context) {
   if (!context.ignores_cost) {
     const bool has_many_terms = width.kernel >= 3 * width.stride ||
                                 (width.kernel > 2 * width.stride && width.windows >= 24);
-    if (width.stride < (has_many_terms ? 3 : 5)) return Declined{"the stride is short"};
+    const int64_t shortest = has_many_terms && context.isa == Isa::avx512 ? 3 : 5;
+    if (width.stride < shortest) return Declined{"the stride is short"};
     if (width.windows == 1) return Declined{"a row has one window"};
     if (depth.extent * height.extent < 4) return Declined{"too few rows would share the tables"};
     if (width.kernel <= width.stride && width.windows >= 32)

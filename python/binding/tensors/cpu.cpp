@@ -53,7 +53,8 @@ class CpuCall {
  public:
   // `inputs` have the types and shapes that were described, and the strides to expect.
   // `channels_last` is the memory format of the results.
-  CpuCall(const Descriptor& descriptor, Views inputs, bool channels_last)
+  CpuCall(const Descriptor& descriptor, Views inputs, bool channels_last,
+          bool trusts_indices = false)
       : descriptor_(descriptor), signature_(descriptor.signature()), forms_(std::move(inputs)) {
     const Shape shape = descriptor.output_shape();
     const Strides strides = dense_strides(shape, {false, channels_last});
@@ -63,11 +64,13 @@ class CpuCall {
       forms_[i] = {nullptr, descriptor.output_dtype(i - signature_.inputs), shape,
                    channels_last ? strides : Strides{}};
     }
-    layout_ = layout_in_place(descriptor, tensors_of(forms_));
+    if (trusts_indices || descriptor.kind != Kind::pool_grad_from_indices)
+      layout_ = layout_in_place(descriptor, tensors_of(forms_));
   }
 
   // Returns the result, or a tuple of both. The inputs may have any strides.
   nb::object operator()(const nb::args& inputs) const {
+    if (inputs.size() != signature_.inputs) throw nb::type_error("the count of inputs is wrong");
     Owners owners;
     Pointers pointers{};
     bool is_expected = layout_.has_value();
@@ -84,10 +87,11 @@ class CpuCall {
   }
 
   // The call from the gradient of the first result, and any codes, to that of the input.
-  CpuCall gradient(bool channels_last) const {
+  CpuCall gradient(bool channels_last, bool trusts_indices) const {
     return {{gradient_of(descriptor_), descriptor_.dtype, descriptor_.geometry},
             {forms_[1], forms_[2]},
-            channels_last};
+            channels_last,
+            trusts_indices};
   }
 
   // The call from this one's argmax to indices in the same memory format.
@@ -97,9 +101,6 @@ class CpuCall {
             {argmax},
             !argmax.strides.empty()};
   }
-
-  // For indices from the caller, which `run` checks.
-  void distrust_inputs() { layout_.reset(); }
 
   nb::object output_shape() const { return output_shape_; }
 
@@ -142,7 +143,7 @@ class CpuCall {
   Descriptor descriptor_;
   Signature signature_;
   Views forms_;                   // of all tensors, without their data
-  std::optional<Layout> layout_;  // in which the kernels take those forms with no copy
+  std::optional<Layout> layout_;  // if the kernels take those forms with no copy and no check
   nb::object output_shape_, output_strides_;
 };
 
@@ -154,9 +155,7 @@ CpuCall prepare_on_cpu(const char* name, const char* function, const nb::tuple& 
     forms.at(i) = form_of(op.checks, op.signature().names.at(i), inputs[i]);
   const Descriptor descriptor = describe_for_torch(
       name, function, {forms.begin(), forms.begin() + inputs.size()}, window, options);
-  CpuCall call(descriptor, std::move(forms), channels_last);
-  if (descriptor.kind == Kind::pool_grad_from_indices) call.distrust_inputs();
-  return call;
+  return {descriptor, std::move(forms), channels_last};
 }
 
 }  // namespace

@@ -109,7 +109,9 @@ class Operator:
         indices: Callable[[Tensor], Tensor] | None = None,
     ) -> Prepared:
         """Have autograd record `forward`, which is this operator prepared for those operands."""
-        backward, rest = forward.gradient(gradient_is_last), frozen(operands[1:])
+        # Indices that the caller also holds may have been written to.
+        backward = forward.gradient(gradient_is_last, indices is None)
+        rest = frozen(operands[1:])
         step = _steps.Step(forward, indices, backward, self, operands[0].shape, rest)
         return partial(self._record_step, step)
 

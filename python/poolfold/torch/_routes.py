@@ -60,13 +60,13 @@ def _prepare_and_run(
     try:
         prepared = computation.prepare(input, arguments)
         result = prepared(input)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, RecursionError):  # the last from a list that holds itself
         return None
     if computation.has_empty_windows(input, arguments, result):
         return None if policy.drop_in else result
-    if len(computation.prepared) >= _MOST_PREPARED:
-        computation.prepared.clear()
     if key:
+        if len(computation.prepared) >= _MOST_PREPARED:
+            computation.prepared.clear()
         computation.prepared[key] = prepared
     return result
 

@@ -17,6 +17,10 @@ Outcome uneven(const Descriptor& descriptor, const PlanContext& context);
 // Windows within a channels-first row, one in each lane.
 Outcome sequences(const Descriptor& descriptor, const PlanContext& context);
 
+// Its scratch: a copy of each lane's window, and then an entry for each window with padding.
+constexpr int64_t copies_bytes(int64_t kernel) { return round_up(kernel, 16) * kCacheLine; }
+inline constexpr int64_t kEdgeBytes = 24;
+
 // The most terms that three levels of additions hold.
 inline constexpr int64_t kThreeLevels = kRadix * kRadix * kRadix;
 

@@ -14,8 +14,8 @@ namespace {
 
 #if HWY_TARGET != HWY_SCALAR
 
-// Transposed, the column sums of the planes are the terms of a vector of planes. A large plane has
-// over eight rows or columns.
+// Transposed, the column sums of the planes are the terms of a vector of planes. Only with
+// `kIsLarge` may a plane have over eight rows or columns.
 template <class T, bool kHasDepth, bool kIsLarge>
 bool average_planes(const Call& call, const Pointers& tensors, const Box& tile,
                     std::byte* /*scratch*/) {

@@ -39,8 +39,11 @@ class Lines {
 
   // Of the windows that start at these elements. The other lanes hold anything.
   HWY_INLINE V sums(const int64_t* starts, int64_t count) const {
-    const bool is_one_long_row = rows_ == 1 && columns_ > kLineTerms;
-    is_one_long_row ? sum_eights_of_rows(starts, count) : fill(starts, count);
+    if (rows_ == 1 && columns_ > kLineTerms) {
+      sum_eights_of_rows(starts, count);
+    } else {
+      fill(starts, count);
+    }
     return sum_lines(shortened(columns_));
   }
 

@@ -158,8 +158,8 @@ bool average_sequences(const Call& call, const Pointers& tensors, const Box& til
     Range real;
     Wide<T> divisor;
   };
-  auto* const edges =
-      reinterpret_cast<Edge*>(scratch + round_up(width.kernel, Windows<T>::kN) * kCacheLine);
+  static_assert(sizeof(Edge) <= average::kEdgeBytes);
+  auto* const edges = reinterpret_cast<Edge*>(scratch + average::copies_bytes(width.kernel));
   for (int64_t window = some.begin, i = 0; is_even && window < some.end;) {
     if (!whole.contains(window)) edges[i++] = {width.real_taps(window), divisor(window)};
     window = whole.contains(window) ? whole.end : window + 1;
@@ -250,11 +250,9 @@ Outcome sequences(const Descriptor& given, const PlanContext& context) {
   const Extents windows = pooled_extents(geometry);
   const Extents tile =
       direct::contiguous_tile(windows, direct::fair_share(descriptor, context, volume(windows)));
-  // A copy of each lane's window, and the real terms and the divisor of each with padding.
   const int64_t edges =
       width.spacing == Spacing::even ? width.windows - direct::whole_windows(width).size() : 0;
-  const int64_t scratch =
-      round_up(width.kernel, lanes) * kCacheLine + edges * int64_t{sizeof(Range) + sizeof(double)};
+  const int64_t scratch = copies_bytes(width.kernel) + edges * kEdgeBytes;
   const auto cost = static_cast<int64_t>(1 + direct::visits_per_element(geometry));
   return direct::plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
                             {windows, tile, scratch, cost});

@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 
 from poolfold import _core
-from torch_host.support import F, assert_equal, nn, pt, randn, torch, with_gradient
+from torch_host.support import F, assert_equal, nn, poolfold_nodes, pt, randn, torch, with_gradient
 
 CALLS = {
     "max_pool2d": (3, 2, 1),
@@ -61,11 +61,12 @@ def test_a_list_that_has_changed():
             assert_equal(pt.max_pool2d(operand, kernel), F.max_pool2d(operand, kernel))
 
 
-def test_a_list_that_holds_itself():
+@pytest.mark.parametrize("batch", [(1,), ()], ids=str)
+def test_a_list_that_holds_itself(batch):
     kernel = [2]
     kernel.append(kernel)
     with pytest.raises(TypeError, match="kernel_size"):
-        pt.min_pool2d(randn(1, 2, 6, 6), kernel)
+        pt.min_pool2d(randn(*batch, 2, 6, 6), kernel)
 
 
 @calls
@@ -97,6 +98,13 @@ def test_saved_codes_that_a_hook_has_spoiled(unpack, cause):
         y = pt.max_pool2d(x, 2)
     with pytest.raises((TypeError, ValueError), match=f"{cause}.*as in the forward call"):
         y.sum().backward()
+
+
+def test_indices_that_the_caller_has_spoiled():
+    y, indices = pt.adaptive_max_pool2d(randn(2, 3, 8, 8).requires_grad_(), 2, True)
+    indices.data += 99
+    with pytest.raises(ValueError, match="an entry of indices"):
+        y.backward(torch.ones_like(y))
 
 
 def test_modes_that_change_between_calls():
@@ -141,3 +149,11 @@ def test_a_model_that_has_run_can_be_copied():
     y = model(x)
     for twin in copy.deepcopy(model), pickle.loads(pickle.dumps(model)):
         assert_equal(twin(x), y)
+
+
+def test_a_context_that_has_run_can_be_copied():
+    context, x = pt.accelerate_functional(), randn(1, 2, 6, 6).requires_grad_()
+    with context:
+        F.max_pool2d(x, 2)
+    with copy.deepcopy(context):
+        assert poolfold_nodes(F.max_pool2d(x, 2)) == ["PoolfoldMaxPoolWithArgmaxBackward"]

@@ -6,6 +6,7 @@ from typing import Any
 from torch import nn
 
 from poolfold import _core
+from poolfold.torch._context import Context
 from poolfold.torch._devices import require_gpu
 from poolfold.torch._installed import (
     FORWARDS,
@@ -15,6 +16,13 @@ from poolfold.torch._installed import (
     is_accelerated,
     uninstall,
 )
+
+
+class _Redirect(Context):
+    """The name and the state under which version 0.1 pickled a context."""
+
+    def __setstate__(self, state: dict[str, bool]) -> None:
+        super().__init__(state["_takes_cuda"], exact=True)
 
 
 def _modules_of(function: str, model: nn.Module) -> Iterator[tuple[str, Any]]:

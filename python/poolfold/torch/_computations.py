@@ -32,10 +32,6 @@ class Computation:
     def __init__(self) -> None:
         self.prepared: dict[bytes | None, Prepared] = {}  # by `_core.call_key`
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A context holds computations, and may be copied or pickled with a model."""
-        return {**vars(self), "prepared": {}}
-
     def run(self, input: Tensor, arguments: Arguments, standard: bool = False) -> Any:
         """On poolfold's kernels, or with `standard` on PyTorch's standard operators."""
         raise NotImplementedError

@@ -30,6 +30,10 @@ class Context(Redirect):
         self._exact = exact
         self._outer_checkpoint: Any = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A model may hold a context, whose computations can't be copied or pickled."""
+        return Context, (self.policy.cuda, self._exact)
+
     def __enter__(self) -> Any:
         if not torch.compiler.is_compiling():
             self._outer_checkpoint = _internals.checkpoint_hook()

@@ -150,6 +150,16 @@ def test_a_model_that_version_0_1_accelerated_and_pickled_loads():
     assert_equal(y, model(x))
 
 
+def test_a_context_that_version_0_1_pickled_loads():
+    stored = (
+        b"\x80\x02cpoolfold.torch._accelerate\n_Redirect\nq\x00)\x81q\x01}q\x02"
+        b"X\x0b\x00\x00\x00_takes_cudaq\x03\x89sb."
+    )
+    with pickle.loads(stored):
+        y = F.max_pool2d(randn(1, 2, 6, 6).requires_grad_(), 2)
+    assert len(poolfold_nodes(y)) == 1
+
+
 def test_accelerate_keeps_state_and_hooks():
     model, calls = volume_net().eval(), []
     model[2].register_buffer("note", torch.ones(2))

@@ -155,5 +155,6 @@ def test_a_context_that_has_run_can_be_copied():
     context, x = pt.accelerate_functional(), randn(1, 2, 6, 6).requires_grad_()
     with context:
         F.max_pool2d(x, 2)
-    with copy.deepcopy(context):
-        assert poolfold_nodes(F.max_pool2d(x, 2)) == ["PoolfoldMaxPoolWithArgmaxBackward"]
+    for twin in copy.deepcopy(context), pickle.loads(pickle.dumps(context)):
+        with twin:
+            assert poolfold_nodes(F.max_pool2d(x, 2)) == ["PoolfoldMaxPoolWithArgmaxBackward"]

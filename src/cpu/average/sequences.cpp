@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "cpu/average/average.hpp"
+#include "cpu/average/kernels.hpp"
 #include "cpu/average/rows-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -218,7 +219,7 @@ Geometry with_rows_joined(Geometry geometry) {
   return geometry;
 }
 
-// The passes share their work between windows that overlap, but they shuffle only strides up to 4,
+// The passes share their work between windows that overlap, but they shuffle only short strides,
 // and transpose whole rows for any other. `long_windows` shuffles less in one long run.
 bool is_cheapest(const Geometry& geometry, int64_t lanes) {
   const Axis& width = geometry.axes[2];
@@ -226,7 +227,8 @@ bool is_cheapest(const Geometry& geometry, int64_t lanes) {
   const bool has_few_rows = geometry.outer() < lanes;
   if (width.spacing == Spacing::adaptive) return width.kernel > (has_few_rows ? kRadix : 32);
   if (width.windows == 1) return width.kernel > kRadix && width.kernel <= 384;
-  if (width.stride <= 4) return width.kernel >= 16 && (width.windows < 16 || visits <= 4);
+  if (width.stride <= kMaxRunStride)
+    return width.kernel >= 16 && (width.windows < 16 || visits <= 4);
   return visits <= (has_few_rows || width.kernel >= 64 ? 40 : 4);
 }
 

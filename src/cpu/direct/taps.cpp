@@ -101,11 +101,8 @@ class TapPooler {
 
   // Where the pieces are that `starts` then lists.
   const Lane* find_pieces(Lane* pieces, int32_t* starts, int64_t count) const {
-    if (call_.geometry.axes[2].spacing == Spacing::adaptive) {
-      pieces_from_windows(pieces, starts);
-      return pieces;
-    }
-    if (direct::is_short(call_.geometry.axes[2], kLanes<D>)) {
+    const Axis& width = call_.geometry.axes[2];
+    if (direct::is_short(width, kLanes<D>)) {
       if constexpr (std::is_same_v<T, Lane>) {
         if (const auto origin = list_runs(starts)) return x_.data + *origin;
       }
@@ -113,7 +110,8 @@ class TapPooler {
       return pieces;
     }
     // A run must fill its loads, and one chain of maxima would hold up a long one.
-    const bool suits_runs = reach_ <= span_ && span_ <= 16 * step_;
+    const bool suits_runs =
+        width.spacing == Spacing::even && reach_ <= span_ && span_ <= 16 * step_;
     if (const auto origin = suits_runs ? list_runs(starts) : std::nullopt) {
       pieces_from_runs(*origin, pieces, starts, count);
     } else {

@@ -18,7 +18,8 @@ find_package(Threads REQUIRED)
 set(kernels
   cpu/average/global.cpp cpu/average/kernels.cpp cpu/average/long_windows.cpp cpu/average/pairs.cpp
   cpu/average/sequences.cpp cpu/average/stencil.cpp cpu/average/uneven.cpp
-  cpu/direct/accumulate.cpp cpu/direct/adaptive.cpp cpu/direct/channels.cpp cpu/direct/flat.cpp
+  cpu/direct/accumulate.cpp cpu/direct/adaptive.cpp cpu/direct/channels.cpp
+  cpu/direct/descend.cpp cpu/direct/descend_grad.cpp cpu/direct/flat.cpp
   cpu/direct/gather.cpp cpu/direct/indices.cpp cpu/direct/listed.cpp cpu/direct/pairs.cpp
   cpu/direct/phase_fold.cpp cpu/direct/rolling.cpp cpu/direct/route.cpp cpu/direct/scatter.cpp
   cpu/direct/slide.cpp cpu/direct/taps.cpp cpu/direct/transposed_fold.cpp
@@ -33,8 +34,8 @@ add_library(poolfold
   cpu/implementations.cpp cpu/match_gradient.cpp cpu/plan.cpp cpu/plan_cache.cpp
   cpu/average/average.cpp cpu/average/axis_sums.cpp cpu/average/passes.cpp
   cpu/average/tile_runner.cpp
-  cpu/direct/batches.cpp cpu/direct/block_tables.cpp cpu/direct/blocks.cpp cpu/direct/rows.cpp
-  cpu/direct/tiles.cpp cpu/direct/windows.cpp
+  cpu/direct/batches.cpp cpu/direct/block_tables.cpp cpu/direct/blocks.cpp cpu/direct/descent.cpp
+  cpu/direct/rows.cpp cpu/direct/tiles.cpp cpu/direct/windows.cpp
   cpu/runtime/cache_size.cpp cpu/runtime/cpu_count.cpp cpu/runtime/isa.cpp cpu/runtime/parallel.cpp
   cpu/runtime/thread_count.cpp cpu/runtime/thread_pool.cpp
   cpu/scalar/accumulate.cpp cpu/scalar/average.cpp cpu/scalar/indices.cpp cpu/scalar/pool.cpp

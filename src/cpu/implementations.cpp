@@ -58,6 +58,7 @@ Plan with_proper_booleans(const Descriptor& descriptor, Plan plan) {
 std::initializer_list<Implementation> implementations() {
   static const std::initializer_list<Implementation> list = {
       {"direct_flat", Kind::pool, direct::flat},
+      {"direct_descend", Kind::pool, direct::descend},
       {"direct_rolling", Kind::pool, direct::rolling},
       {"direct_slide", Kind::pool, direct::slide},
       {"direct_pairs", Kind::pool, direct::pairs},
@@ -68,6 +69,7 @@ std::initializer_list<Implementation> implementations() {
       {"scalar_pool", Kind::pool, scalar::pool},
       {scalar::kSeparable, Kind::pool, scalar::pool_separably},
 
+      {"direct_descend_grad", Kind::pool_grad_from_argmax, direct::descend_grad},
       {"direct_gather", Kind::pool_grad_from_argmax, direct::gather},
       {"direct_unpool", Kind::pool_grad_from_argmax, direct::unpool},
       {"direct_scatter", Kind::pool_grad_from_argmax, direct::scatter},

@@ -103,7 +103,9 @@ TEST(Implementations, TheFirstWithAPlanIsChosen) {
 TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(56, 3, 1))), "direct_rolling");
-  EXPECT_EQ(choice_for(descriptor_of(kMaxPoolWithArgmax, square(56, 5, 1))), "direct_slide");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPoolWithArgmax, square(56, 5, 1))), "direct_descend");
+  EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(56, 3, 1))), "direct_descend_grad");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPoolWithArgmax, square(56, 7, 1))), "direct_slide");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(320, 3, 2))), "direct_pairs");
   const Slide same{4, 3, 1, 1, 1, 1};
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, {DType::float32, 2, 64, {same, same}})),
@@ -216,7 +218,9 @@ TEST(Implementations, NarrowVectorsLeaveSmallSearchesAndLongFramesToTilePrograms
     return std::string(choose(descriptor, context, nullptr).name);
   };
   if (std::count(isas.begin(), isas.end(), cpu::Isa::avx2) == 0) GTEST_SKIP() << "there is no AVX2";
-  const Descriptor search = descriptor_of(kMaxPoolWithArgmax, square(56, 3, 1));
+  const Slide three{24, 3, 1};
+  const Descriptor search =
+      descriptor_of(kMaxPoolWithArgmax, {DType::float32, 2, 8, {three, three, three}});
   EXPECT_EQ(choice_on_avx2(search, cpu::Residence::core), "simd_pool");
   const Descriptor frames = descriptor_of(kFold, {DType::float32, 8, 1, {{262912, 1024, 256}}});
   EXPECT_EQ(choice_on_avx2(frames, cpu::Residence::memory), "simd_fold");

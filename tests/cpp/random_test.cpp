@@ -33,8 +33,10 @@ bool starts_with(const std::string& name, const char* prefix) { return name.rfin
 bool is_meant_for(const std::string& name, Size size) {
   if (cpu::available_isas().front() == cpu::Isa::portable) return false;
   if (name == "direct_adaptive") return false;  // averages_test.cpp has its problems
-  if (name == "direct_flat" || name == "direct_rolling" || name == "direct_slide")
+  if (name == "direct_flat" || name == "direct_rolling" || name == "direct_slide" ||
+      starts_with(name, "direct_descend")) {
     return size == Size::sliding;
+  }
   return size == (name == "direct_pairs" || name == "direct_gather" ? Size::halving : Size::apart);
 }
 
@@ -123,6 +125,16 @@ void add_long_rows(std::vector<Problem>& problems, Use use) {
   problems.push_back(
       {DType::float32, 1, 1, {{11, 7, 1, 1, 3, 3}, {30, 3, 1}, {700, 3, 1, 1, 1, 1}}});
   problems.push_back({DType::float32, 1, 2, {{5, 3, 3, 1, 1, 1}, {200, 3, 3, 1, 2, 2}}});
+  // Several bands in each of a few tiles, and several planes in one go.
+  for (const int64_t kernel : {3, 5}) {
+    for (const int64_t dilation : {1, 3}) {
+      const auto slide = [&](int64_t extent) { return Slide{extent, kernel, 1, dilation, 2, 1}; };
+      problems.push_back({DType::float32, 1, 2, {slide(150), slide(131)}});
+      problems.push_back({DType::float32, 1, 70, {slide(14), slide(23)}});
+      problems.emplace_back(Problem{DType::float32, 1, 48, {slide(31), slide(24)}}).channels_last =
+          true;
+    }
+  }
   for (const int64_t channels : {4, 8, 16}) {
     for (const int64_t kernel : {1, 2})
       problems.emplace_back(Problem{DType::float32, 1, channels, {{3, 3, 1}, {2000, kernel, 1}}})

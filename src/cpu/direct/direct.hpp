@@ -8,6 +8,7 @@ namespace poolfold::cpu::direct {
 
 // Max pooling, named for what lies along the lanes of a vector or for how the windows move.
 Outcome flat(const Descriptor& descriptor, const PlanContext& context);
+Outcome descend(const Descriptor& descriptor, const PlanContext& context);
 Outcome rolling(const Descriptor& descriptor, const PlanContext& context);
 Outcome slide(const Descriptor& descriptor, const PlanContext& context);
 Outcome pairs(const Descriptor& descriptor, const PlanContext& context);
@@ -16,6 +17,7 @@ Outcome taps(const Descriptor& descriptor, const PlanContext& context);
 Outcome adaptive(const Descriptor& descriptor, const PlanContext& context);
 
 // The gradient from an argmax.
+Outcome descend_grad(const Descriptor& descriptor, const PlanContext& context);
 Outcome gather(const Descriptor& descriptor, const PlanContext& context);
 Outcome unpool(const Descriptor& descriptor, const PlanContext& context);
 Outcome scatter(const Descriptor& descriptor, const PlanContext& context);

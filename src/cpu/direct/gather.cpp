@@ -237,10 +237,6 @@ Outcome gather(const Descriptor& descriptor, const PlanContext& context) {
     return *declined;
   if (!context.ignores_cost && geometry.inner() == 1 && width.windows < kFewestWindows)
     return Declined{"the rows are short"};
-  const bool has_long_thin_rows = geometry.inner() < 8 && width.windows >= 128;
-  if (!context.ignores_cost && width.stride == 1 && context.isa != Isa::avx512 &&
-      !has_long_thin_rows)
-    return Declined{"without masks, a tile program costs less at stride 1"};
   const int64_t lanes = lanes_of(descriptor, context);
   if (!context.ignores_cost && context.output_is_aligned && width.stride == 2 &&
       width.windows * geometry.inner() >= 48 && lanes * size_of(descriptor.dtype) < kCacheLine &&

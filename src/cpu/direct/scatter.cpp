@@ -1,6 +1,6 @@
 // The gradient of small images, at a cost that does not grow with the window.
 //
-// Vectors turn codes into 16-bit places in a padded image of sums, and a scalar loop adds the terms
+// Vectors turn codes into 16-bit places in an image of sums, and a scalar loop adds the terms
 // there. Neighbouring windows often have the same winner, so it takes several channels in turn.
 #include "cpu/simd/targets.hpp"
 
@@ -9,7 +9,7 @@
 #include <hwy/foreach_target.h>
 
 #include "cpu/direct/direct.hpp"
-#include "cpu/direct/tensors-inl.hpp"
+#include "cpu/direct/runs-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace poolfold::cpu::HWY_NAMESPACE {
@@ -17,175 +17,272 @@ namespace {
 
 #if HWY_TARGET != HWY_SCALAR
 
+using direct::kChannelsInTurn;
 using direct::kPlanesInTurn;
 
-// From a code to its tap's distance from the start of the window, modulo 2^16.
+// From codes to the places of their pixels among the sums, modulo 2^16.
 template <class DU>
-class TapDistance {
+class Placer {
   using V = hn::Vec<DU>;
 
  public:
-  HWY_INLINE TapDistance(const Axes& axes, const Pitches& pitches) {
-    const auto& [depth, height, width] = axes;
-    const auto set = [](int64_t value)
-                         POOLFOLD_INLINE { return hn::Set(DU(), static_cast<uint16_t>(value)); };
-    const int64_t column = width.dilation * pitches[kWidth],
-                  row = height.dilation * pitches[kHeight];
-    per_code_ = set(column);
-    per_row_ = set(row - width.kernel * column);
-    per_plane_ = set(depth.dilation * pitches[kDepth] - height.kernel * row);
-    over_width_ = set(0xffff / width.kernel);
-    over_height_ = set(0xffff / height.kernel);
+  HWY_INLINE Placer(const Geometry& geometry, int64_t pitch, int64_t spare)
+      : is_deep_(!geometry.axes[0].is_identity() || geometry.axes[0].extent > 1),
+        last_code_(set(geometry.taps() - 1)),
+        spare_(set(spare)) {
+    POOLFOLD_EACH_BELOW(inward, 3) {
+      const Axis& axis = geometry.axes[2 - inward];
+      axes_[2 - inward] = {set(axis.kernel), set(0xffff / axis.kernel), set(axis.dilation),
+                           set(axis.extent - 1), set(pitch)};
+      pitch *= axis.extent;
+    }
   }
 
-  HWY_INLINE V operator()(V code) const {
-    // Exact quotients, for a byte.
-    const V one = hn::Set(DU(), 1);
-    const V row = hn::MulHigh(code + one, over_width_),
-            plane = hn::MulHigh(row + one, over_height_);
-    return code * per_code_ + row * per_row_ + plane * per_plane_;
+  // `start(i)` is where the windows start on an axis. A code that names no real tap gets the spare
+  // place.
+  template <class Start>
+  HWY_INLINE V operator()(V code, V origin, Start start) const {
+    V outside = hn::SaturatedSub(code, last_code_);
+    const auto move = [&](size_t i, V tap) POOLFOLD_INLINE {
+      const V position = start(i) + tap * axes_[i].dilation;
+      outside = hn::Or(outside, hn::SaturatedSub(position, axes_[i].last));
+      origin += position * axes_[i].pitch;
+    };
+    const auto move_by_rest = [&](size_t i) POOLFOLD_INLINE {
+      const V quotient = hn::MulHigh(code + set(1), axes_[i].over_kernel);  // exact, for a byte
+      move(i, code - quotient * axes_[i].kernel);
+      code = quotient;
+    };
+    move_by_rest(2);
+    if (is_deep_) {
+      move_by_rest(1);
+      move(0, code);
+    } else {
+      move(1, code);
+    }
+    return hn::IfThenElse(outside == hn::Zero(DU()), origin, spare_);
   }
+
+  static HWY_INLINE V set(int64_t value) { return hn::Set(DU(), static_cast<uint16_t>(value)); }
 
  private:
-  V per_code_, per_row_, per_plane_, over_width_, over_height_;
+  struct AxisVectors {
+    V kernel, over_kernel, dilation, last, pitch;
+  };
+
+  bool is_deep_;
+  V last_code_, spare_;
+  AxisVectors axes_[3];
 };
+
+// One lane of 16 bytes, by a shuffle. Loads are what limits the scalar loop.
+template <class V>
+HWY_INLINE auto lane_of(V v, int64_t lane) {
+  if constexpr (sizeof(hn::TFromV<V>) == 4) {
+    if (lane > 1) return hn::GetLane(lane == 2 ? hn::Broadcast<2>(v) : hn::Broadcast<3>(v));
+  }
+  return hn::GetLane(lane == 0 ? v : hn::Broadcast<1>(v));
+}
 
 template <class T>
 class Scatterer {
   using D = typename Number<T>::D;
-  using DU = hn::Rebind<uint16_t, D>;
   using Lane = typename Number<T>::Lane;
+  using Block = hn::Full128<Lane>;
   static constexpr int64_t kTerms = 1024;  // that wait for their turn
+
+  // What the scalar loop prefetches for each `kChannelsInTurn` terms.
+  struct Prefetcher {
+    const Stored<T>* grad;
+    const uint8_t* codes;
+    const Stored<T>* image;
+    int64_t src, src_step, dst, dst_step;
+
+    HWY_INLINE void advance() {
+      prefetch(grad, src);
+      prefetch(codes, src);
+      prefetch(image, dst);
+      src += src_step;
+      dst += dst_step;
+    }
+  };
 
  public:
   HWY_INLINE Scatterer(const Call& call, const Pointers& tensors, std::byte* scratch)
       : call_(call),
         windows_(call.geometry.windows()),
-        taps_(call.geometry.taps()),
-        extents_(direct::extents_of_sums(call.geometry, kLanes<D>)),
-        pitches_(dense_pitches(extents_)),
-        spare_(volume(extents_)),
-        distance_(call.geometry.axes, pitches_),
+        pixels_(call.geometry.pixels()),
+        spare_(direct::count_of_sums(call.geometry)),
         grad_(memory_of<T>(tensors[0], volume(pooled_extents(call.geometry)))),
         codes_(memory_of<uint8_t>(tensors[1], volume(pooled_extents(call.geometry)))),
         image_(static_cast<Stored<T>*>(tensors[2])),
         sums_(reinterpret_cast<Lane*>(scratch)),
         starts_(reinterpret_cast<uint16_t*>(sums_ + spare_ + kLanes<D>)) {
     std::fill_n(sums_, spare_ + kLanes<D>, Lane{0});
-    std::fill_n(direct::list_window_starts(call.geometry, pitches_, starts_), kLanes<D>, 0);
+    std::fill_n(direct::list_window_starts(call.geometry, starts_), kCacheLine, 0);
   }
 
   // Lanes hold adjacent windows.
   HWY_NOINLINE void scatter_planes(int64_t outer, int64_t planes) {
-    constexpr int64_t kChunk = kTerms / kPlanesInTurn;
+    using DU = hn::ScalableTag<uint16_t>;
     const DU du;
-    std::fill(places_ + planes * kChunk, places_ + kTerms, spare_);
-    std::fill(terms_ + planes * kChunk, terms_ + kTerms, Lane{0});
-    for (int64_t first = 0; first < windows_; first += kChunk) {
-      const int64_t count = std::min(kChunk, windows_ - first);
-      for (int64_t plane = 0; plane < planes; ++plane) {
-        const auto origin = hn::Set(du, static_cast<uint16_t>(plane * pitches_[kOuter]));
-        const int64_t src = (outer + plane) * windows_ + first;
-        for (int64_t i = 0; i < count; i += kLanes<D>) {
-          prefetch_terms(src + i + kPlanesInTurn * windows_);
-          list_terms(src + i, count - i, origin + hn::LoadU(du, starts_ + first + i),
-                     plane * kChunk + i);
-        }
+    const Placer<DU> placer(call_.geometry, 1, spare_);
+    const int64_t windows = windows_, pixels = pixels_;
+    std::fill(places_ + planes * kPlaneChunk, places_ + kTerms, spare_);
+    std::fill(terms_ + planes * kPlaneChunk, terms_ + kTerms, Lane{0});
+    Prefetcher prefetcher{grad_.data,
+                          codes_.data,
+                          image_,
+                          (outer + planes) * windows,
+                          kChannelsInTurn,
+                          outer * pixels,
+                          ceil_div(pixels * kChannelsInTurn, windows)};
+    for (int64_t first = 0; first < windows; first += kPlaneChunk) {
+      const int64_t count = std::min(kPlaneChunk, windows - first);
+      for (int64_t i = 0; i < count; i += kLanes<DU>) {
+        const uint16_t* const starts = starts_ + first + i;
+        const auto start = [&](size_t axis)
+                               POOLFOLD_INLINE { return hn::LoadU(du, starts + axis * windows); };
+        const int64_t src = outer * windows + first + i;
+        with_lister(du, src + (planes - 1) * windows, [&](auto list_terms) POOLFOLD_INLINE {
+          for (int64_t plane = 0; plane < planes; ++plane) {
+            const int64_t at = plane * kPlaneChunk + i;
+            const auto code = list_terms(src + plane * windows, at);
+            hn::Store(placer(code, placer.set(plane * pixels), start), du, places_ + at);
+          }
+        });
       }
-      add_terms<kPlanesInTurn, kChunk, 1>(count);
+      add_planes(count, prefetcher);
     }
-    const int64_t width = call_.geometry.axes[2].extent;
-    const int64_t ahead = kPlanesInTurn * call_.x_pitches[kOuter];
-    for_each_row(outer, planes, [&](Lane* sums, Stored<T>* row) POOLFOLD_INLINE {
-      for (int64_t w = 0; w < width; w += kLanes<D>) take_sums(sums + w, row + w, width - w, ahead);
-    });
+    write_run<T>(sums_, image_ + outer * pixels, planes * pixels, false);
+    fill_with_zeros(sums_, planes * pixels);
   }
 
   // Lanes hold channels.
   HWY_NOINLINE void scatter_channels(int64_t outer, int64_t channel) {
-    constexpr int64_t kChunk = kTerms / kLanes<D>, kAhead = kCacheLine / sizeof(T);
+    constexpr int64_t kChunk = kTerms / kChannelsInTurn;
+    using DU = hn::CappedTag<uint16_t, kChannelsInTurn>;
     const DU du;
-    const int64_t pitch = call_.geometry.inner(), left = pitch - channel;
-    for (int64_t first = 0; first < windows_; first += kChunk) {
-      const int64_t count = std::min(kChunk, windows_ - first);
-      for (int64_t i = 0, src = (outer * windows_ + first) * pitch + channel; i < count;
-           ++i, src += pitch) {
-        prefetch_terms(src + kAhead);
-        list_terms(src, left, hn::Iota(du, 0) + hn::Set(du, starts_[first + i]), i * kLanes<D>);
+    const Placer<DU> placer(call_.geometry, kChannelsInTurn, spare_);
+    const int64_t windows = windows_, pitch = call_.geometry.inner(), left = pitch - channel;
+    const int64_t origin = outer * windows * pitch + channel,
+                  dst = outer * pixels_ * pitch + channel;
+    const int64_t next =
+        left > kChannelsInTurn ? origin + kChannelsInTurn : (outer + 1) * windows * pitch;
+    Prefetcher prefetcher{grad_.data, codes_.data, image_, 0, pitch, dst, pitch};
+    for (int64_t first = 0; first < windows; first += kChunk) {
+      const int64_t count = std::min(kChunk, windows - first);
+      const uint16_t* const starts = starts_ + first;
+      POOLFOLD_EACH_BELOW(v, kChannelsInTurn / kLanes<DU>) {
+        const int64_t lane = v * kLanes<DU>, src = origin + first * pitch + lane;
+        with_lister(du, src + (count - 1) * pitch, [&](auto list_terms) POOLFOLD_INLINE {
+          for (int64_t i = 0; i < count; ++i) {
+            const auto start = [&](size_t axis) POOLFOLD_INLINE {
+              return hn::Set(du, starts[i + axis * windows]);
+            };
+            const int64_t at = i * kChannelsInTurn + lane;
+            hn::Store(placer(list_terms(src + i * pitch, at), hn::Iota(du, lane), start), du,
+                      places_ + at);
+          }
+        });
       }
-      add_terms<kLanes<D>, 1, kLanes<D>>(count);
+      prefetcher.src = first + count < windows ? origin + (first + count) * pitch : next;
+      add_channels(count, prefetcher);
     }
-    const int64_t width = call_.geometry.axes[2].extent;
-    for_each_row(outer, 1, [&](Lane* sums, Stored<T>* row) POOLFOLD_INLINE {
-      for (int64_t w = 0; w < width; ++w)
-        take_sums(sums + w * kLanes<D>, row + w * pitch + channel, left, kAhead);
-    });
+    take_channels(image_ + dst, pitch, left);
   }
 
  private:
-  HWY_INLINE void prefetch_terms(int64_t src) const {
-    prefetch(grad_.data, src);
-    prefetch(codes_.data, src);
-  }
+  static constexpr int64_t kPlaneChunk = kTerms / kPlanesInTurn;
 
-  HWY_INLINE void list_terms(int64_t src, int64_t count, hn::Vec<DU> starts, int64_t at) {
-    const DU du;
-    with_lanes(D(), count, [&](auto lanes) POOLFOLD_INLINE {
-      const auto code = hn::PromoteTo(du, load(hn::Rebind<uint8_t, D>(), codes_, src, lanes));
-      const auto is_tap = code < hn::Set(du, taps_);
-      hn::Store(hn::IfThenElse(is_tap, starts + distance_(code), hn::Set(du, spare_)), du,
-                places_ + at);
-      hn::Store(Number<T>::read(D(), grad_, src, lanes), D(), terms_ + at);
+  // Calls `f(list_terms)`, where `list_terms(src, at)` lists a vector of terms and returns their
+  // codes. It reads whole vectors from offsets up to `last`, and makes up what the tensors lack.
+  template <class DU, class F>
+  HWY_INLINE void with_lister(DU du, int64_t last, F f) {
+    const hn::Rebind<uint8_t, DU> db;
+    const D d;
+    const auto grad = grad_;
+    const auto codes = codes_;
+    const int64_t end = codes.end - codes.data;
+    if (HWY_LIKELY(last + kLanes<DU> <= end)) {
+      return f([&](int64_t src, int64_t at) POOLFOLD_INLINE {
+        POOLFOLD_EACH_BELOW(v, kLanes<DU> / kLanes<D>)
+          hn::Store(Number<T>::read(d, grad, src + v * kLanes<D>, Whole{}), d,
+                    terms_ + at + v * kLanes<D>);
+        return hn::PromoteTo(du, load(db, codes, src, Whole{}));
+      });
+    }
+    f([&](int64_t src, int64_t at) POOLFOLD_INLINE {
+      POOLFOLD_EACH_BELOW(v, kLanes<DU> / kLanes<D>) {
+        const int64_t from = src + v * kLanes<D>;
+        hn::Store(read_clipped<T>(d, grad, from, Clip<D>(from, end)), d,
+                  terms_ + at + v * kLanes<D>);
+      }
+      const Partial lanes(std::clamp<int64_t>(end - src, 0, kLanes<DU>));
+      return hn::PromoteTo(du, load(db, codes, std::min(src, end), lanes));
     });
   }
 
-  template <int64_t kTurns, int64_t kTurnPitch, int64_t kWindowPitch>
-  HWY_INLINE void add_terms(int64_t windows) {
+  HWY_NOINLINE void add_planes(int64_t windows, Prefetcher& given) {
     Lane* const sums = sums_;
-    for (int64_t at = 0; at < windows * kWindowPitch; at += kWindowPitch) {
-      POOLFOLD_EACH_BELOW(turn, kTurns)
-        sums[places_[at + turn * kTurnPitch]] += terms_[at + turn * kTurnPitch];
+    Prefetcher prefetcher = given;
+    int64_t at = 0;
+    for (; at + kLanes<Block> <= windows; at += kLanes<Block>) {
+      hn::Vec<Block> terms[kPlanesInTurn];
+      POOLFOLD_EACH_BELOW(plane, kPlanesInTurn)
+        terms[plane] = in_register(hn::Load(Block(), terms_ + plane * kPlaneChunk + at));
+      POOLFOLD_EACH_BELOW(i, kLanes<Block>) {
+        if (i * kPlanesInTurn % kChannelsInTurn == 0) prefetcher.advance();
+        POOLFOLD_EACH_BELOW(plane, kPlanesInTurn)
+          sums[places_[plane * kPlaneChunk + at + i]] += lane_of(terms[plane], i);
+      }
     }
+    for (; at < windows; ++at) {
+      POOLFOLD_EACH_BELOW(plane, kPlanesInTurn)
+        sums[places_[plane * kPlaneChunk + at]] += terms_[plane * kPlaneChunk + at];
+    }
+    given = prefetcher;
   }
 
-  // Calls `f(sums, row)` for each real row.
-  template <class F>
-  HWY_INLINE void for_each_row(int64_t outer, int64_t count, F f) const {
-    const auto& [depth, height, width] = call_.geometry.axes;
-    const int64_t rows = height.extent, sums_pitch = pitches_[kHeight],
-                  pitch = call_.x_pitches[kHeight];
-    for (int64_t i = 0; i < count; ++i) {
-      for (int64_t d = 0; d < depth.extent; ++d) {
-        Lane* const sums =
-            sums_ + offset_of({i, depth.before + d, height.before, width.before, 0}, pitches_);
-        Stored<T>* const plane = image_ + offset_of({outer + i, d, 0, 0, 0}, call_.x_pitches);
-        for (int64_t h = 0; h < rows; ++h) f(sums + h * sums_pitch, plane + h * pitch);
+  HWY_NOINLINE void add_channels(int64_t windows, Prefetcher& given) {
+    Lane* const sums = sums_;
+    Prefetcher prefetcher = given;
+    for (int64_t first = 0; first < windows * kChannelsInTurn; first += kChannelsInTurn) {
+      prefetcher.advance();
+      POOLFOLD_EACH_BELOW(block, kChannelsInTurn / kLanes<Block>) {
+        const int64_t at = first + block * kLanes<Block>;
+        const auto terms = in_register(hn::Load(Block(), terms_ + at));
+        POOLFOLD_EACH_BELOW(i, kLanes<Block>) sums[places_[at + i]] += lane_of(terms, i);
+      }
+    }
+    given = prefetcher;
+  }
+
+  // Leaves zeros for the next channels.
+  HWY_NOINLINE void take_channels(Stored<T>* pixel, int64_t pitch, int64_t channels) const {
+    const D d;
+    for (Lane *sums = sums_, *end = sums + spare_; sums != end;
+         sums += kChannelsInTurn, pixel += pitch) {
+      POOLFOLD_EACH_BELOW(v, kChannelsInTurn / kLanes<D>) {
+        const int64_t lane = v * kLanes<D>;
+        if (lane < channels) {
+          with_lanes(d, channels - lane, [&](auto lanes) POOLFOLD_INLINE {
+            Number<T>::write_sum(hn::Load(d, sums + lane), d, pixel + lane, lanes);
+          });
+        }
+        hn::Store(hn::Zero(d), d, sums + lane);
       }
     }
   }
 
-  // Leaves zeros for the next channels.
-  static HWY_INLINE void take_sums(Lane* sums, Stored<T>* to, int64_t count, int64_t ahead) {
-    const D d;
-    prefetch(to, ahead);
-    with_lanes(d, count, [&](auto lanes) POOLFOLD_INLINE {
-      Number<T>::write_sum(hn::LoadU(d, sums), d, to, lanes);
-    });
-    hn::StoreU(hn::Zero(d), d, sums);
-  }
-
   const Call& call_;
-  int64_t windows_;
-  uint16_t taps_;
-  Extents extents_;  // of the sums
-  Pitches pitches_;
-  uint16_t spare_;  // the place after the sums, for a code that names no tap
-  TapDistance<DU> distance_;
+  int64_t windows_, pixels_;
+  int64_t spare_;  // the place after the sums
   Memory<Stored<T>> grad_;
   Memory<uint8_t> codes_;
   Stored<T>* image_;
   Lane* sums_;
-  uint16_t* starts_;  // of each window
+  uint16_t* starts_;  // of each window, on one axis after another
   HWY_ALIGN uint16_t places_[kTerms];
   HWY_ALIGN Lane terms_[kTerms];
 };
@@ -201,7 +298,7 @@ bool scatter(const Call& call, const Pointers& tensors, const Box& tile, std::by
   }
   for (int64_t i = outer.begin; i < outer.end; ++i) {
     for (int64_t channel = tile[kInner].begin; channel < tile[kInner].end;
-         channel += kLanes<typename Number<T>::D>)
+         channel += kChannelsInTurn)
       scatterer.scatter_channels(i, channel);
   }
   return true;
@@ -227,8 +324,12 @@ Outcome scatter(const Descriptor& descriptor, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
   if (geometry.argmax_dtype() != DType::uint8) return Declined{"a window has over 255 taps"};
   const int64_t lanes = lanes_of(descriptor, context);
-  const int64_t sums = checked_volume(extents_of_sums(geometry, lanes)).value_or(kInt64Max);
+  const int64_t sums = geometry.pixels() > 0xffff ? kInt64Max : count_of_sums(geometry);
   if (sums > 0xffff) return Declined{"a place needs over 16 bits"};
+  for (const Axis& axis : geometry.axes) {
+    if (axis.before + std::max(axis.extent, axis.start(axis.windows - 1) + axis.span()) > 0xffff)
+      return Declined{"a position needs over 16 bits"};
+  }
   if (const auto declined = check_channel_cost(descriptor, context)) return *declined;
   if (!context.ignores_cost) {
     if (geometry.outer() * geometry.inner() < kPlanesInTurn)
@@ -243,8 +344,8 @@ Outcome scatter(const Descriptor& descriptor, const PlanContext& context) {
   const Extents unit = {geometry.inner() == 1 ? kPlanesInTurn : 1, 1, 1, 1, kCacheLine};
   const Extents tile =
       shrink_tile(entries, fair_share(descriptor, context, volume(entries)), unit, unit);
-  const int64_t scratch =
-      (sums + lanes) * number_lane_bytes(descriptor.dtype) + (geometry.windows() + lanes) * 2;
+  const int64_t scratch = (sums + lanes) * number_lane_bytes(descriptor.dtype) +
+                          (3 * geometry.windows() + kCacheLine) * 2;
   return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
                     {entries, tile, scratch, 4});
 }

@@ -60,8 +60,11 @@ struct RowOfSums {
 // `route`: the sums of a band, and the blocks of windows that it may skip.
 inline constexpr int64_t kRoutedSums = 128 << 10, kRoutedBlocks = 256;
 
-// `scatter`: the channels-first planes that take turns.
-inline constexpr int64_t kPlanesInTurn = 8;
+// `scatter`: the channels that take turns, in each layout.
+inline constexpr int64_t kPlanesInTurn = 8, kChannelsInTurn = 16;
+inline int64_t count_of_sums(const Geometry& geometry) {
+  return geometry.pixels() * (geometry.inner() == 1 ? kPlanesInTurn : kChannelsInTurn);
+}
 
 // `gather`: the rows of pixels whose sums are in registers together.
 inline constexpr int64_t kBlockRows = 4;

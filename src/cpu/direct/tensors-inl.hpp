@@ -143,6 +143,15 @@ HWY_INLINE void write_codes(DI di, hn::Vec<DI> code, void* codes, int64_t bytes,
 
 #endif
 
+// GCC would rather load a vector again for each use, and broadcast a constant in each round.
+template <class V>
+HWY_INLINE V in_register(V v) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  asm("" : "+v"(v.raw));
+#endif
+  return v;
+}
+
 // Whether a kernel that writes several rows in turn may stream them. Parts of a cache line would
 // each go to memory alone.
 template <class T>

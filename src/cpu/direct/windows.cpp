@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "cpu/direct/sizes.hpp"
-
 namespace poolfold::cpu::direct {
 
 double visits_per_element(const Geometry& geometry) {
@@ -28,26 +26,16 @@ Descriptor with_whole_rows_merged(Descriptor descriptor) {
   return descriptor;
 }
 
-Extents extents_of_sums(const Geometry& geometry, int64_t lanes) {
-  const bool planes = geometry.inner() == 1;
-  Extents extents = {planes ? kPlanesInTurn : 1, 0, 0, 0, planes ? 1 : lanes};
-  for (size_t dim = kDepth; dim <= kWidth; ++dim) {
-    const Axis& axis = geometry.axes[dim - 1];
-    const int64_t real = planes && dim == kWidth ? round_up(axis.extent, lanes) : axis.extent;
-    extents[dim] = axis.before + std::max(real, axis.start(axis.windows - 1) + axis.span());
+std::uint16_t* list_window_starts(const Geometry& geometry, std::uint16_t* starts) {
+  const Pitches pitches = dense_pitches(pooled_extents(geometry));
+  for (size_t i = 0; i < 3; ++i) {
+    const Axis& axis = geometry.axes[i];
+    const int64_t repeats = pitches[kDepth + i] / geometry.inner();
+    for (int64_t left = geometry.windows(); left > 0; left -= axis.windows * repeats) {
+      for (int64_t window = 0; window < axis.windows; ++window)
+        starts = std::fill_n(starts, repeats, static_cast<std::uint16_t>(axis.start(window)));
+    }
   }
-  return extents;
-}
-
-std::uint16_t* list_window_starts(const Geometry& geometry, const Pitches& pitches,
-                                  std::uint16_t* starts) {
-  const auto& [depth, height, width] = geometry.axes;
-  const Pitches steps = {0, depth.stride * pitches[kDepth], height.stride * pitches[kHeight],
-                         width.stride * pitches[kWidth], 0};
-  for_each_index({Range{0, 1}, {0, depth.windows}, {0, height.windows}, {0, width.windows}, {0, 1}},
-                 [&](const Index& window) {
-                   *starts++ = static_cast<std::uint16_t>(offset_of(window, steps));
-                 });
   return starts;
 }
 

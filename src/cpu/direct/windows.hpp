@@ -92,13 +92,8 @@ void list_positions(int64_t extent, int64_t pitch, Position* positions, int64_t 
   }
 }
 
-// The padded image of sums in `scatter`: several planes, or one vector of channels. Its rows leave
-// room for whole vectors.
-Extents extents_of_sums(const Geometry& geometry, int64_t lanes);
-
-// Lists where each window starts in a padded image, and returns the end of the list.
-std::uint16_t* list_window_starts(const Geometry& geometry, const Pitches& pitches,
-                                  std::uint16_t* starts);
+// Lists where each window starts, modulo 2^16, on one axis after another. Returns the list's end.
+std::uint16_t* list_window_starts(const Geometry& geometry, std::uint16_t* starts);
 
 // Lists the pixel of each entry in one channel's columns. For padding, that is the count of pixels.
 void list_pixels_of_columns(const Geometry& geometry, std::uint16_t* pixels);

@@ -45,9 +45,6 @@ HWY_INLINE Winner<D, kWithCodes> first_max(Winner<D, kWithCodes> earlier,
     const auto wins = later.value > earlier.value;
     earlier.code =
         hn::IfThenElse(hn::RebindMask(hn::RebindToSigned<D>(), wins), later.code, earlier.code);
-    // A masked move can use the pipes that the comparison leaves free.
-    if constexpr (kIsa == Isa::avx512)
-      return {hn::IfThenElse(wins, later.value, earlier.value), earlier.code};
   }
   earlier.value = hn::Max(earlier.value, later.value);
   return earlier;

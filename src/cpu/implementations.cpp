@@ -84,6 +84,8 @@ std::initializer_list<Implementation> implementations() {
       {"scalar_indices", Kind::indices_from_argmax, scalar::indices},
 
       {"direct_listed_fold", Kind::fold, direct::listed},
+      {"direct_row_fold", Kind::fold, direct::row_fold},
+      {"direct_patch_fold", Kind::fold, direct::patch_fold},
       {"direct_phase_fold", Kind::fold, direct::phase_fold},
       {"direct_transposed_fold", Kind::fold, direct::transposed_fold},
       {"simd_fold", Kind::fold, fold_by_programs},

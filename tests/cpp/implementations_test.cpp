@@ -121,7 +121,9 @@ TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(128, 2, 2))), "direct_gather");
   EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(7, 7, 1))), "direct_unpool");
   EXPECT_EQ(choice_for(descriptor_of(kFold, square(128, 64, 1))), "direct_accumulate");
-  EXPECT_EQ(choice_for(descriptor_of(kFold, square(224, 16, 16))), "direct_phase_fold");
+  EXPECT_EQ(choice_for(descriptor_of(kFold, square(224, 16, 16))), "direct_patch_fold");
+  EXPECT_EQ(choice_for(descriptor_of(kFold, square(224, 16, 8))), "direct_phase_fold");
+  EXPECT_EQ(choice_for(descriptor_of(kFold, square(56, 3, 1))), "direct_row_fold");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(96, 3, 3))), "direct_pairs");
   EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(200, 41, 20))), "direct_unpool");
   const Slide seven{64, 7, 1, 1, 3, 3};

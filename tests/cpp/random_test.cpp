@@ -34,10 +34,12 @@ bool is_meant_for(const std::string& name, Size size) {
   if (cpu::available_isas().front() == cpu::Isa::portable) return false;
   if (name == "direct_adaptive") return false;  // averages_test.cpp has its problems
   if (name == "direct_flat" || name == "direct_rolling" || name == "direct_slide" ||
-      starts_with(name, "direct_descend")) {
+      name == "direct_patch_fold" || starts_with(name, "direct_descend")) {
     return size == Size::sliding;
   }
-  return size == (name == "direct_pairs" || name == "direct_gather" ? Size::halving : Size::apart);
+  const bool halves =
+      name == "direct_pairs" || name == "direct_gather" || starts_with(name, "direct_row_");
+  return size == (halves ? Size::halving : Size::apart);
 }
 
 // `kind` is that of the last call that `check` makes.
@@ -114,6 +116,20 @@ void add_long_rows(std::vector<Problem>& problems, Use use) {
   if (use == Use::columns) {
     problems.push_back({DType::float32, 1, 2, {{20, 2, 1}, {8, 8, 1 << 20}}});
     problems.push_back({DType::float32, 1, 1, {{20000, 9, 1, 1000}}});
+    // Patches that tile small and large images, with squares that are whole, short or moved back.
+    for (const DType dtype : {DType::float32, DType::bfloat16, DType::float64}) {
+      for (const int64_t kernel : {5, 8, 9, 16, 21}) {
+        for (const int64_t windows : {2, 8, 9, 16, 19}) {
+          const Slide width{kernel * windows, kernel, kernel};
+          problems.push_back({dtype, 1, 2, {{6, 3, 3}, width}});
+          if (windows >= 16) problems.push_back({dtype, 1, 1, {{6, 2, 2}, {20, 4, 4}, width}});
+        }
+      }
+    }
+    // Channels too large to prefetch whole, with more rows than one list holds.
+    problems.push_back({DType::float32, 1, 2, {{1500, 3, 1, 1, 1, 1}, {21, 3, 1, 1, 1, 1}}});
+    problems.push_back(
+        {DType::float32, 1, 1, {{30, 3, 1, 1, 1, 1}, {24, 5, 1}, {40, 7, 3, 2, 4, 3}}});
     // Blocks that have only some of the phases or steps of each axis.
     problems.push_back({DType::float32, 1, 1, {{3, 2, 1}, {41000, 7, 5, 1, 3, 3}}});
     problems.push_back({DType::float16, 1, 2, {{5, 4, 2}, {1500, 410, 150, 1, 200, 9}}});

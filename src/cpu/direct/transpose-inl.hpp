@@ -41,18 +41,20 @@ HWY_INLINE void transpose_blocks(D d, V (&v)[kCount]) {
 
 template <class D, class V = hn::Vec<D>>
 HWY_INLINE void transpose(D d, hn::Vec<D> (&v)[kLanes<D>]) {
-#if HWY_TARGET == HWY_AVX2
-  // There each `zip` would exchange the halves anew.
-  POOLFOLD_EACH_BELOW(i, kLanes<D> / 2) {
-    const V first = v[i], second = v[i + kLanes<D> / 2];
-    v[i] = hn::ConcatLowerLower(d, second, first);
-    v[i + kLanes<D> / 2] = hn::ConcatUpperUpper(d, second, first);
-  }
-  transpose_blocks(d, v);
-#else
-  shuffle_squares<kLanes<D>>(
-      v, [&](V a, V b, V& low, V& high) POOLFOLD_INLINE { zip(d, a, b, low, high); });
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (sizeof(V) == 32) {  // Each `zip` would exchange the halves anew.
+    POOLFOLD_EACH_BELOW(i, kLanes<D> / 2) {
+      const V first = v[i], second = v[i + kLanes<D> / 2];
+      v[i] = hn::ConcatLowerLower(d, second, first);
+      v[i + kLanes<D> / 2] = hn::ConcatUpperUpper(d, second, first);
+    }
+    transpose_blocks(d, v);
+  } else
 #endif
+  {
+    shuffle_squares<kLanes<D>>(
+        v, [&](V a, V b, V& low, V& high) POOLFOLD_INLINE { zip(d, a, b, low, high); });
+  }
 }
 
 #if HWY_TARGET != HWY_SCALAR

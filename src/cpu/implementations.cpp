@@ -94,6 +94,7 @@ std::initializer_list<Implementation> implementations() {
 
       {"direct_listed_unfold", Kind::unfold, direct::listed},
       {"direct_transposed_unfold", Kind::unfold, direct::transposed_unfold},
+      {"direct_row_unfold", Kind::unfold, direct::row_unfold},
       {"simd_unfold", Kind::unfold, tiled::unfold},
       {"scalar_unfold", Kind::unfold, scalar::unfold},
 

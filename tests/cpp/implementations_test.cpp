@@ -124,6 +124,7 @@ TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   EXPECT_EQ(choice_for(descriptor_of(kFold, square(224, 16, 16))), "direct_patch_fold");
   EXPECT_EQ(choice_for(descriptor_of(kFold, square(224, 16, 8))), "direct_phase_fold");
   EXPECT_EQ(choice_for(descriptor_of(kFold, square(56, 3, 1))), "direct_row_fold");
+  EXPECT_EQ(choice_for(descriptor_of(kUnfold, square(56, 3, 2))), "direct_row_unfold");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(96, 3, 3))), "direct_pairs");
   EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(200, 41, 20))), "direct_unpool");
   const Slide seven{64, 7, 1, 1, 3, 3};

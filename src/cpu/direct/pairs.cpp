@@ -8,6 +8,7 @@
 #include <hwy/foreach_target.h>
 
 #include "cpu/direct/direct.hpp"
+#include "cpu/direct/phases-inl.hpp"
 #include "cpu/direct/rows.hpp"
 #include "cpu/direct/runs-inl.hpp"
 #include "cpu/direct/winner-inl.hpp"
@@ -17,36 +18,6 @@ namespace poolfold::cpu::HWY_NAMESPACE {
 namespace {
 
 #if HWY_TARGET != HWY_SCALAR
-
-// Every third element of three vectors, from `kTap` on. No two of them share a lane.
-template <int64_t kTap, class D, int64_t... kLane>
-HWY_INLINE hn::Vec<D> thirds(D d, const hn::Vec<D>* v, std::integer_sequence<int64_t, kLane...>) {
-  using Index = hwy::MakeSigned<hn::TFromD<D>>;
-  static constexpr Index kSecond[] = {-((kLanes<D> + kLane) % 3 == kTap)...};
-  static constexpr Index kThird[] = {-((2 * kLanes<D> + kLane) % 3 == kTap)...};
-  static constexpr Index kOrder[] = {(3 * kLane + kTap) % kLanes<D>...};
-  const auto mask = [&](const Index* lanes) POOLFOLD_INLINE {
-    return hn::RebindMask(d, hn::MaskFromVec(hn::LoadU(hn::RebindToSigned<D>(), lanes)));
-  };
-  const auto mixed = hn::IfThenElse(mask(kThird), v[2], hn::IfThenElse(mask(kSecond), v[1], v[0]));
-  return hn::TableLookupLanes(mixed, hn::SetTableIndices(d, kOrder));
-}
-
-template <int64_t kStride, int64_t kTap, class D>
-HWY_INLINE hn::Vec<D> tap_of(D d, const hn::Vec<D>* loads) {
-  if constexpr (kStride == 1) {
-    return loads[kTap];
-  } else if constexpr (kStride == 3) {
-    return thirds<kTap>(d, loads, std::make_integer_sequence<int64_t, kLanes<D>>());
-  } else if constexpr (kStride == 4) {
-    const hn::Vec<D> halves[] = {tap_of<2, kTap % 2>(d, loads), tap_of<2, kTap % 2>(d, loads + 2)};
-    return tap_of<2, kTap / 2>(d, halves);
-  } else if constexpr (kTap == 0) {
-    return evens(d, loads[0], loads[1]);
-  } else {
-    return odds(d, loads[2 * kTap - 2], loads[2 * kTap - 1]);
-  }
-}
 
 // A vector of windows that reaches out of the rows of a tile.
 template <class D>

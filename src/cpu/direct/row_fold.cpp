@@ -9,6 +9,7 @@
 #include <hwy/foreach_target.h>
 
 #include "cpu/direct/direct.hpp"
+#include "cpu/direct/phases-inl.hpp"
 #include "cpu/direct/row_terms.hpp"
 #include "cpu/direct/runs-inl.hpp"
 
@@ -20,20 +21,6 @@ namespace {
 
 using direct::RowSources;
 using direct::RowTerms;
-
-template <class D, int64_t kStride>
-HWY_INLINE void store_interleaved(D d, const hn::Vec<D> (&v)[kStride], hn::TFromD<D>* to) {
-  if constexpr (kStride == 1) {
-    hn::StoreU(v[0], d, to);
-  } else if constexpr (kStride == 3) {
-    hn::StoreInterleaved3(v[0], v[1], v[2], d, to);
-  } else {
-    hn::Vec<D> zipped[2][kStride / 2];
-    POOLFOLD_EACH_BELOW(i, kStride / 2)
-      zip(d, v[i], v[i + kStride / 2], zipped[0][i], zipped[1][i]);
-    POOLFOLD_EACH_BELOW(i, 2) store_interleaved(d, zipped[i], to + i * kStride / 2 * kLanes<D>);
-  }
-}
 
 // How the columns are read.
 enum class Reading : uint8_t {

@@ -57,6 +57,9 @@ struct RowOfSums {
   int64_t phases, phase_pitch, pitch;
 };
 
+// `row_unfold`: the groups of taps in a row of windows, and the taps of each other axis.
+inline constexpr int64_t kMostUnfoldedGroups = 128;
+
 // `route`: the sums of a band, and the blocks of windows that it may skip.
 inline constexpr int64_t kRoutedSums = 128 << 10, kRoutedBlocks = 256;
 

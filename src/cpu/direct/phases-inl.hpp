@@ -1,0 +1,73 @@
+// Between adjacent elements and their phases, for strides up to 4.
+#if defined(POOLFOLD_PHASES_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef POOLFOLD_PHASES_INL
+#undef POOLFOLD_PHASES_INL
+#else
+#define POOLFOLD_PHASES_INL
+#endif
+
+#include "cpu/simd/sweep-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace poolfold::cpu::HWY_NAMESPACE {
+
+#if HWY_TARGET != HWY_SCALAR
+
+// Every third element of three vectors, from `kTap` on. No two of them share a lane.
+template <int64_t kTap, class D, int64_t... kLane>
+HWY_INLINE hn::Vec<D> thirds(D d, const hn::Vec<D>* v, std::integer_sequence<int64_t, kLane...>) {
+  using Index = hwy::MakeSigned<hn::TFromD<D>>;
+  static constexpr Index kSecond[] = {-((kLanes<D> + kLane) % 3 == kTap)...};
+  static constexpr Index kThird[] = {-((2 * kLanes<D> + kLane) % 3 == kTap)...};
+  static constexpr Index kOrder[] = {(3 * kLane + kTap) % kLanes<D>...};
+  const auto mask = [&](const Index* lanes) POOLFOLD_INLINE {
+    return hn::RebindMask(d, hn::MaskFromVec(hn::LoadU(hn::RebindToSigned<D>(), lanes)));
+  };
+  const auto mixed = hn::IfThenElse(mask(kThird), v[2], hn::IfThenElse(mask(kSecond), v[1], v[0]));
+  return hn::TableLookupLanes(mixed, hn::SetTableIndices(d, kOrder));
+}
+
+// One tap of a vector of windows. For a tap beyond the stride, further `loads` start one later.
+template <int64_t kStride, int64_t kTap, class D>
+HWY_INLINE hn::Vec<D> tap_of(D d, const hn::Vec<D>* loads) {
+  if constexpr (kStride == 1) {
+    return loads[kTap];
+  } else if constexpr (kStride == 3) {
+    return thirds<kTap>(d, loads, std::make_integer_sequence<int64_t, kLanes<D>>());
+  } else if constexpr (kStride == 4) {
+    const hn::Vec<D> halves[] = {tap_of<2, kTap % 2>(d, loads), tap_of<2, kTap % 2>(d, loads + 2)};
+    return tap_of<2, kTap / 2>(d, halves);
+  } else if constexpr (kTap == 0) {
+    return evens(d, loads[0], loads[1]);
+  } else {
+    return odds(d, loads[2 * kTap - 2], loads[2 * kTap - 1]);
+  }
+}
+
+template <int64_t kPhase = 0, class D, int64_t kStride>
+HWY_INLINE void deinterleave(D d, const hn::Vec<D> (&loads)[kStride],
+                             hn::Vec<D> (&phases)[kStride]) {
+  phases[kPhase] = tap_of<kStride, kPhase>(d, loads);
+  if constexpr (kPhase + 1 < kStride) deinterleave<kPhase + 1>(d, loads, phases);
+}
+
+template <class D, int64_t kStride>
+HWY_INLINE void store_interleaved(D d, const hn::Vec<D> (&v)[kStride], hn::TFromD<D>* to) {
+  if constexpr (kStride == 1) {
+    hn::StoreU(v[0], d, to);
+  } else if constexpr (kStride == 3) {
+    hn::StoreInterleaved3(v[0], v[1], v[2], d, to);
+  } else {
+    hn::Vec<D> zipped[2][kStride / 2];
+    POOLFOLD_EACH_BELOW(i, kStride / 2)
+      zip(d, v[i], v[i + kStride / 2], zipped[0][i], zipped[1][i]);
+    POOLFOLD_EACH_BELOW(i, 2) store_interleaved(d, zipped[i], to + i * kStride / 2 * kLanes<D>);
+  }
+}
+
+#endif
+
+}  // namespace poolfold::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -48,7 +48,8 @@ bool pool_pairs(const Call& call, const Pointers& tensors, const Box& tile, std:
   };
   const Range windows = tile[kWidth];
   const int64_t left = width.start(windows.begin), count = windows.size();
-  const int64_t ahead = direct::prefetch_distance(call);
+  constexpr int64_t kPrefetches = ceil_div(kStride * kLanes<D> * sizeof(T), kCacheLine);
+  const direct::PrefetchPace pace(call, count, ceil_div(count, kLanes<D>) * kPrefetches);
   auto starts = hn::Iota(di, 0);
   POOLFOLD_EACH_BELOW(i, kStride - 1) starts += hn::Iota(di, 0);
 
@@ -81,12 +82,16 @@ bool pool_pairs(const Call& call, const Pointers& tensors, const Box& tile, std:
     const direct::Row* const last_row = rows.end();
     const int64_t src = rows.src + left, dst = rows.dst + windows.begin, index = rows.index + left;
     hn::TFromD<D>* values = nullptr;
+    const auto* fetched = reinterpret_cast<const std::byte*>(x.data + pace.start_for(dst));
     const auto pool_row = [&](int64_t window, direct::Row row, auto read) POOLFOLD_INLINE {
       const int64_t at = src + kStride * window + row.offset;
       hn::Vec<D> loads[kLoadCount];
       POOLFOLD_EACH_BELOW(i, kLoadCount) loads[i] = read(at + column_of(i), i);
-      for (int64_t i = 0; i < kStride * kLanes<D>; i += kCacheLine / sizeof(T))
-        prefetch(x.data, at + ahead + i);
+      if (pace.step > 0) {
+        POOLFOLD_EACH_BELOW(i, kPrefetches) prefetch_near(fetched += pace.step, 0);
+      } else {
+        prefetch_next(x.data + (at + pace.distance), kStride * kLanes<D>);
+      }
       W best = candidate<kWithCodes>(d, tap_of<kStride, 0>(d, loads), 0);
       auto sum = best.value;
       const auto take = [&](hn::Vec<D> tap, int64_t code) POOLFOLD_INLINE {
@@ -113,7 +118,7 @@ bool pool_pairs(const Call& call, const Pointers& tensors, const Box& tile, std:
           best.code += starts + hn::Set(di, static_cast<Code>(index + kStride * window));
       }
       if (!streams) {
-        prefetch(y.data, dst + window + 256);
+        prefetch_near(y.data, dst + window + 256);
         return write_winner<T>(best, y, codes, coding, code_bytes, dst + window, lanes, poison);
       }
       hn::StoreU(best.value, d, values);

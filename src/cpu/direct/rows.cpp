@@ -2,6 +2,25 @@
 
 namespace poolfold::cpu::direct {
 
+PrefetchPace::PrefetchPace(const Call& call, int64_t windows, int64_t prefetches)
+    : x_per_y(1.0 * call.x_pitches[kOuter] / call.y_pitches[kOuter]),
+      distance(prefetch_distance(call)) {
+  constexpr int64_t kLead = 1024, kMostBytes = 256 << 10;
+  const auto& [depth, height, width] = call.geometry.axes;
+  const int64_t bytes = size_of(call.dtype);
+  const size_t dim = depth.kernel > 1 ? kDepth : kHeight;
+  const Axis& axis = call.geometry.axes[dim - 1];
+  const int64_t spanned =
+      axis.kernel == 1 ? 0 : std::min(axis.span(), axis.extent) * call.x_pitches[dim];
+  if (depth.stride > depth.kernel || height.stride > height.kernel || call.depth_outermost ||
+      spanned > kMostBytes / bytes)
+    return;
+  distance = kLead + std::max<int64_t>(0, spanned - axis.before * call.x_pitches[dim]);
+  step = static_cast<int64_t>(x_per_y * windows * bytes /
+                              (prefetches * depth.kernel * height.kernel)) +
+         1;
+}
+
 bool Rows::advance_at_edge() {
   for (size_t dim = dim_; window_[dim] == tile_[dim].end; ++window_[--dim]) {
     if (dim == kOuter) return false;

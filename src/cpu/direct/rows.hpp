@@ -92,4 +92,19 @@ inline int64_t prefetch_distance(const Call& call) {
   return height.kernel == 1 ? 1024 : round_up(1024, step);
 }
 
+// Memory is quickest when read in its own order. So x is prefetched that way, in step with y,
+// unless the windows skip rows or span more than stays cached.
+struct PrefetchPace {
+  // That many windows of a row make that many prefetches for each row of x under them.
+  PrefetchPace(const Call& call, int64_t windows, int64_t prefetches);
+
+  int64_t start_for(int64_t y_offset) const {
+    return static_cast<int64_t>(y_offset * x_per_y) + distance;
+  }
+
+  double x_per_y;
+  int64_t distance;  // in elements
+  int64_t step = 0;  // in bytes; or 0, and each row is prefetched `distance` ahead of itself
+};
+
 }  // namespace poolfold::cpu::direct

@@ -166,7 +166,7 @@ HWY_INLINE void prefetch(const T* tensor, int64_t at) {
   __builtin_prefetch(tensor + at, 0, 2);
 }
 
-// Into the first level, for a kernel that writes little and reads each line soon.
+// Into the first level, for lines that are needed soon.
 template <class T>
 HWY_INLINE void prefetch_near(const T* tensor, int64_t at) {
   __builtin_prefetch(tensor + at);
@@ -175,7 +175,7 @@ HWY_INLINE void prefetch_near(const T* tensor, int64_t at) {
 template <class T>
 HWY_INLINE void prefetch_next(const T* first, int64_t count) {
   const int64_t lines = ceil_div(count * sizeof(T), kCacheLine);
-  POOLFOLD_EACH_BELOW(line, lines) prefetch(first, line * kCacheLine / sizeof(T));
+  POOLFOLD_EACH_BELOW(line, lines) prefetch_near(first, line * kCacheLine / sizeof(T));
 }
 
 }  // namespace poolfold::cpu::HWY_NAMESPACE

@@ -55,4 +55,13 @@ bool hardware_prefetch_suffices(std::int64_t bytes) {
   return bytes < limit;
 }
 
+bool prefetches_faster_into_first_level() {
+#ifdef __x86_64__
+  __builtin_cpu_init();
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 }  // namespace poolfold::cpu

@@ -27,4 +27,7 @@ Residence residence_of(std::int64_t bytes);
 // Whether a call that moves that many bytes is quicker with the hardware's prefetching alone.
 bool hardware_prefetch_suffices(std::int64_t bytes);
 
+// Even lines that will have left it again before they are read. AMD's processors do.
+bool prefetches_faster_into_first_level();
+
 }  // namespace poolfold::cpu

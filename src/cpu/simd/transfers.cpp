@@ -30,6 +30,7 @@ void Prefetcher::queue(Ranges ranges) {
 }
 
 void Prefetcher::advance(int64_t lines) {
+  static const bool into_first_level = prefetches_faster_into_first_level();
   while (lines > 0 && count_ > 0) {
     Ranges& ranges = queued_[count_ - 1];
     if (!ranges.has_bytes()) {
@@ -38,7 +39,8 @@ void Prefetcher::advance(int64_t lines) {
     }
     const std::byte* at = ranges.at - reinterpret_cast<std::uintptr_t>(ranges.at) % kCacheLine;
     const std::byte* const end = std::min(ranges.end, at + lines * kCacheLine);
-    for (; at < end; at += kCacheLine, --lines) __builtin_prefetch(at, 0, 2);
+    for (; at < end; at += kCacheLine, --lines)
+      into_first_level ? __builtin_prefetch(at) : __builtin_prefetch(at, 0, 2);
     ranges.at = at;
   }
 }

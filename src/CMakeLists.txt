@@ -21,7 +21,7 @@ set(kernels
   cpu/direct/accumulate.cpp cpu/direct/adaptive.cpp cpu/direct/channels.cpp
   cpu/direct/descend.cpp cpu/direct/descend_grad.cpp cpu/direct/flat.cpp
   cpu/direct/gather.cpp cpu/direct/indices.cpp cpu/direct/listed.cpp cpu/direct/pairs.cpp
-  cpu/direct/patch_fold.cpp
+  cpu/direct/patch_fold.cpp cpu/direct/raster.cpp
   cpu/direct/phase_fold.cpp cpu/direct/rolling.cpp cpu/direct/route.cpp cpu/direct/row_fold.cpp
   cpu/direct/row_unfold.cpp cpu/direct/scatter.cpp cpu/direct/slide.cpp cpu/direct/taps.cpp cpu/direct/transposed_fold.cpp
   cpu/direct/transposed_unfold.cpp cpu/direct/unpool.cpp

@@ -62,6 +62,7 @@ std::initializer_list<Implementation> implementations() {
       {"direct_rolling", Kind::pool, direct::rolling},
       {"direct_slide", Kind::pool, direct::slide},
       {"direct_pairs", Kind::pool, direct::pairs},
+      {"direct_raster", Kind::pool, direct::raster},
       {"direct_channels", Kind::pool, direct::channels},
       {"direct_taps", Kind::pool, direct::taps},
       {"direct_adaptive", Kind::pool, direct::adaptive},

@@ -114,6 +114,9 @@ TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   channels_last.channels = 256;
   channels_last.channels_last = true;
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool.with(Codes::indices), channels_last)),
+            "direct_raster");
+  channels_last.dtype = DType::int32;
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool.with(Codes::indices), channels_last)),
             "direct_channels");
   EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(32, 13, 1))), "direct_scatter");
   EXPECT_EQ(choice_for(descriptor_of(kIndicesFromArgmax, square(56, 3, 2))), "direct_indices");

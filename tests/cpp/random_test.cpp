@@ -34,7 +34,8 @@ bool is_meant_for(const std::string& name, Size size) {
   if (cpu::available_isas().front() == cpu::Isa::portable) return false;
   if (name == "direct_adaptive") return false;  // averages_test.cpp has its problems
   if (name == "direct_flat" || name == "direct_rolling" || name == "direct_slide" ||
-      name == "direct_patch_fold" || starts_with(name, "direct_descend")) {
+      name == "direct_patch_fold" || name == "direct_raster" ||
+      starts_with(name, "direct_descend")) {
     return size == Size::sliding;
   }
   const bool halves =
@@ -160,6 +161,12 @@ void add_long_rows(std::vector<Problem>& problems, Use use) {
   const auto add_wide = [&](DType dtype, int64_t channels, const std::vector<Slide>& slides) {
     problems.emplace_back(Problem{dtype, 1, channels, slides}).channels_last = true;
   };
+  // Planes that are pooled one by one: windows that share one, touch or skip one, in several tiles.
+  for (const Slide& depth :
+       {Slide{21, 3, 2, 1, 1, 1}, {6, 2, 2}, {8, 2, 3, 1, 1, 0}, {4, 2, 1, 1, 1, 0}})
+    add_wide(DType::float32, 32, {depth, {36, 3, 2, 1, 1, 1}, {31, 2, 2}});
+  add_wide(DType::float16, 448, {{5, 3, 2, 1, 1, 1}, {12, 2, 2}, {11, 3, 2, 1, 1, 1}});
+  add_wide(DType::float64, 112, {{5, 3, 2, 1, 2, 1}, {14, 1, 1}, {61, 2, 1}});
   add_wide(DType::bfloat16, 1030, {{12, 12, 1}, {11, 11, 1}});
   add_wide(DType::float32, 1030, {{150, 70, 9, 2, 3, 5}});
   add_wide(DType::float32, 1100, {{23, 19, 2, 1, 1, 1}, {2, 1, 1}});

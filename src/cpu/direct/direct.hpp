@@ -12,6 +12,7 @@ Outcome descend(const Descriptor& descriptor, const PlanContext& context);
 Outcome rolling(const Descriptor& descriptor, const PlanContext& context);
 Outcome slide(const Descriptor& descriptor, const PlanContext& context);
 Outcome pairs(const Descriptor& descriptor, const PlanContext& context);
+Outcome raster(const Descriptor& descriptor, const PlanContext& context);
 Outcome channels(const Descriptor& descriptor, const PlanContext& context);
 Outcome taps(const Descriptor& descriptor, const PlanContext& context);
 Outcome adaptive(const Descriptor& descriptor, const PlanContext& context);

@@ -82,7 +82,7 @@ bool pool_pairs(const Call& call, const Pointers& tensors, const Box& tile, std:
     const direct::Row* const last_row = rows.end();
     const int64_t src = rows.src + left, dst = rows.dst + windows.begin, index = rows.index + left;
     hn::TFromD<D>* values = nullptr;
-    const auto* fetched = reinterpret_cast<const std::byte*>(x.data + pace.start_for(dst));
+    const std::byte* fetched = nullptr;
     const auto pool_row = [&](int64_t window, direct::Row row, auto read) POOLFOLD_INLINE {
       const int64_t at = src + kStride * window + row.offset;
       hn::Vec<D> loads[kLoadCount];
@@ -130,6 +130,7 @@ bool pool_pairs(const Call& call, const Pointers& tensors, const Box& tile, std:
     for (int64_t window = 0; window < count;) {
       const int64_t first = window;
       const int64_t end = std::min(inside.end, first + direct::kPairRun * kLanes<D>);
+      fetched = reinterpret_cast<const std::byte*>(x.data + pace.start_for(dst + first));
       if (streams) values = buffer.open(dst + first);
       if (!inside.contains(window)) {
         W best = pool_rows(window, [&](int64_t at, int64_t load) POOLFOLD_INLINE {

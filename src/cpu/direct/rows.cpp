@@ -1,11 +1,13 @@
 #include "cpu/direct/rows.hpp"
 
+#include <cmath>
+
 namespace poolfold::cpu::direct {
 
-PrefetchPace::PrefetchPace(const Call& call, int64_t windows, int64_t prefetches)
+PrefetchPace::PrefetchPace(const Call& call, int64_t results, int64_t prefetches)
     : x_per_y(1.0 * call.x_pitches[kOuter] / call.y_pitches[kOuter]),
       distance(prefetch_distance(call)) {
-  constexpr int64_t kLead = 1024, kMostBytes = 256 << 10;
+  constexpr int64_t kLead = 1024;
   const auto& [depth, height, width] = call.geometry.axes;
   const int64_t bytes = size_of(call.dtype);
   const size_t dim = depth.kernel > 1 ? kDepth : kHeight;
@@ -16,9 +18,8 @@ PrefetchPace::PrefetchPace(const Call& call, int64_t windows, int64_t prefetches
       spanned > kMostBytes / bytes)
     return;
   distance = kLead + std::max<int64_t>(0, spanned - axis.before * call.x_pitches[dim]);
-  step = static_cast<int64_t>(x_per_y * windows * bytes /
-                              (prefetches * depth.kernel * height.kernel)) +
-         1;
+  const auto rows = static_cast<double>(prefetches * depth.kernel * height.kernel);
+  step = static_cast<int64_t>(std::ceil(x_per_y * results * bytes / rows));
 }
 
 bool Rows::advance_at_edge() {

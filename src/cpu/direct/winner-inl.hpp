@@ -100,18 +100,22 @@ struct Poison {
   // AVX-512 checks two inputs with one comparison. Products would too, but tiny values underflow,
   // which is slow on Intel's processors.
   template <size_t kCount>
-  HWY_INLINE void add(const hn::Vec<D> (&inputs)[kCount]) {
-    static_assert(kCount % 2 == 0 && std::is_same_v<hn::TFromD<D>, float>);
+  HWY_INLINE void add([[maybe_unused]] const hn::Vec<D> (&inputs)[kCount]) {
+    static_assert(kCount % 2 == 0);
 #if HWY_TARGET == HWY_AVX3
-    __mmask16 numbers = 0xFFFF;
-    for (size_t i = 0; i < kCount; i += 2)
-      numbers = _mm512_mask_cmp_ps_mask(numbers, inputs[i].raw, inputs[i + 1].raw, _CMP_ORD_Q);
-    sum = hn::IfThenElse(hn::Mask<D>{numbers}, sum, hn::NaN(D()));
-#else
-    auto own = inputs[0] + inputs[1];
-    for (size_t i = 2; i < kCount; i += 2) own += inputs[i] + inputs[i + 1];
-    sum += own;
+    if constexpr (std::is_same_v<hn::TFromD<D>, float>) {
+      __mmask16 numbers = 0xFFFF;
+      for (size_t i = 0; i < kCount; i += 2)
+        numbers = _mm512_mask_cmp_ps_mask(numbers, inputs[i].raw, inputs[i + 1].raw, _CMP_ORD_Q);
+      sum = hn::IfThenElse(hn::Mask<D>{numbers}, sum, hn::NaN(D()));
+      return;
+    }
 #endif
+    if constexpr (kHasNan) {
+      auto own = inputs[0] + inputs[1];
+      for (size_t i = 2; i < kCount; i += 2) own += inputs[i] + inputs[i + 1];
+      sum += own;
+    }
   }
 
   // In any of these lanes.

@@ -1,0 +1,277 @@
+// Max pooling of channels-last windows that overlap little, which reads x in the order of memory.
+//
+// A block of adjacent vectors goes through the taps of one window after another. Where the planes
+// of a window would not stay cached, each is pooled alone, and scratch carries the maxima along.
+#include "cpu/simd/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/direct/raster.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/direct/batches.hpp"
+#include "cpu/direct/direct.hpp"
+#include "cpu/direct/winner-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace poolfold::cpu::HWY_NAMESPACE {
+namespace {
+
+#if HWY_TARGET != HWY_SCALAR
+
+using direct::Row;
+using direct::Rows;
+
+// What one plane's maxima have to do with those of the planes before it.
+template <class Lane>
+struct Carry {
+  Lane* maxima = nullptr;  // like y, from the first window of the tile on
+  int64_t first = 0;       // that window's offset in the pooling of single planes
+  int64_t to_y = 0;        // from there to its offset in y
+  bool merges = false;     // A window is open.
+  bool closes = true;      // It ends with this plane.
+  bool opens = false;      // And the next starts with it.
+};
+
+// Without codes, the lanes are as narrow as T.
+template <class T, bool kWithCodes, int64_t kVectors>
+class RasterPooler {
+  using Key = SortKey<Max, T>;
+  using D = std::conditional_t<kWithCodes, typename Number<T>::D, typename Key::D>;
+  using Element = std::conditional_t<kWithCodes, Stored<T>, typename Key::Lane>;
+  using W = Winner<D, kWithCodes>;
+  static constexpr int64_t kChannels = kVectors * kLanes<D>;
+  static constexpr int64_t kLines = ceil_div(kChannels * sizeof(T), kCacheLine);
+
+ public:
+  using Lane = hn::TFromD<D>;
+
+  static HWY_NOINLINE bool pool(const Call& call, const Pointers& tensors, const Box& tile,
+                                const Carry<Lane>& carry, std::byte* scratch) {
+    RasterPooler pooler(call, tensors, carry);
+    const Axis width = call.geometry.axes[2];
+    const int64_t channels = call.geometry.inner(), blocks = ceil_div(channels, kChannels);
+    const Range windows = tile[kWidth], inside = direct::whole_windows(width);
+    const direct::PrefetchPace pace(call, channels, blocks * kLines * width.kernel);
+    const bool indices = kWithCodes && call.codes == Codes::indices;
+    const int64_t code_step = indices ? width.dilation : 1;
+    Rows rows(call, tile, scratch);
+    do {
+      const Row *const first_row = rows.begin(), *const last_row = rows.end();
+      const int64_t src = rows.src, index = rows.index;
+      int64_t dst = rows.dst + windows.begin * channels;
+      for (int64_t window = windows.begin; window < windows.end; ++window, dst += channels) {
+        const Range taps =
+            HWY_LIKELY(inside.contains(window)) ? Range{0, width.kernel} : width.real_taps(window);
+        const int64_t start = window * width.stride - width.before;
+        const Taps own{first_row,
+                       last_row,
+                       taps.size(),
+                       width.dilation * channels,
+                       (indices ? index + start : 0) + taps.begin * code_step,
+                       code_step};
+        const int64_t first = src + (start + taps.begin * width.dilation) * channels;
+        const auto* fetched =
+            reinterpret_cast<const std::byte*>(pooler.x_.data + pace.start_for(dst));
+        for (int64_t next = 0; next < channels; next += kChannels) {
+          const int64_t channel = std::min(next, channels - kChannels);
+          W best[kVectors]{};
+          if (HWY_LIKELY(pace.step > 0)) {
+            pooler.reduce(own, first + channel, best, [&](const Element* /*line*/) POOLFOLD_INLINE {
+              prefetch_near(fetched += pace.step, 0);
+            });
+          } else {
+            pooler.reduce(own, first + channel, best, [&](const Element* line) POOLFOLD_INLINE {
+              prefetch_near(line, pace.distance);
+            });
+          }
+          pooler.write(best, dst + channel);
+        }
+      }
+    } while (rows.advance() && !pooler.poison_.is_nan());
+    return !pooler.poison_.is_nan();
+  }
+
+ private:
+  // The real ones of a window.
+  struct Taps {
+    const Row *first_row, *last_row;
+    int64_t columns, pitch, first_code, code_step;
+  };
+
+  HWY_INLINE RasterPooler(const Call& call, const Pointers& tensors, const Carry<Lane>& carry)
+      : x_(memory_of<Element>(tensors[0], 0)),
+        y_(memory_of<Element>(tensors[1], 0)),
+        codes_(tensors[2]),
+        coding_(call.codes),
+        code_bytes_(call.code_bytes()),
+        streams_(call.streams && call.codes != Codes::match &&
+                 kChannels * sizeof(T) % kCacheLine == 0 && call.geometry.inner() % kChannels == 0),
+        carry_(carry),
+        poison_{hn::Zero(D())} {}
+
+  static HWY_INLINE hn::Vec<D> read(Memory<Element> x, int64_t at) {
+    if constexpr (kWithCodes) {
+      return Number<T>::read(D(), x, at, Whole{});
+    } else {
+      return Key::from_bits(load(D(), x, at, Whole{}));
+    }
+  }
+
+  template <class Prefetch>
+  HWY_INLINE void reduce(const Taps& taps, int64_t src, W (&best)[kVectors],
+                         Prefetch prefetch_line) {
+    const D d;
+    POOLFOLD_EACH_BELOW(v, kVectors)
+      best[v] = candidate<kWithCodes>(d, identity<Max>(d), taps.first_row->code + taps.first_code);
+    const Row* row = taps.first_row;
+    do {
+      auto tap = x_ + (src + row->offset);
+      int64_t code = row->code + taps.first_code, left = taps.columns;
+      do {
+        POOLFOLD_EACH_BELOW(line, kLines) prefetch_line(tap.data + line * kCacheLine / sizeof(T));
+        hn::Vec<D> values[kVectors];
+        POOLFOLD_EACH_BELOW(v, kVectors) {
+          values[v] = in_register(read(tap, v * kLanes<D>));
+          best[v] = first_max(best[v], candidate<kWithCodes>(d, values[v], code));
+        }
+        poison_.add(values);
+        tap = tap + taps.pitch;
+        code += taps.code_step;
+      } while (--left > 0);
+    } while (++row != taps.last_row);
+  }
+
+  HWY_INLINE void write(W (&best)[kVectors], int64_t dst) {
+    const D d;
+    if constexpr (!kWithCodes) {
+      if (carry_.maxima != nullptr) {
+        Lane* const maxima = carry_.maxima + (dst - carry_.first);
+        POOLFOLD_EACH_BELOW(v, kVectors) {
+          const auto own = best[v].value;
+          if (carry_.merges) best[v].value = hn::Max(own, hn::LoadU(d, maxima + v * kLanes<D>));
+          if (!carry_.closes) hn::StoreU(best[v].value, d, maxima + v * kLanes<D>);
+          if (carry_.opens) hn::StoreU(own, d, maxima + v * kLanes<D>);
+        }
+        if (!carry_.closes) return;
+        dst += carry_.to_y;
+      }
+    }
+    const auto write_values = [&](auto lanes) POOLFOLD_INLINE {
+      POOLFOLD_EACH_BELOW(v, kVectors) {
+        const int64_t at = dst + v * kLanes<D>;
+        if constexpr (!kWithCodes) {
+          store(Key::to_bits(best[v].value), d, y_.data + at, lanes);
+        } else if constexpr (std::is_same_v<decltype(lanes), Whole>) {
+          write_winner<T>(best[v], y_, codes_, coding_, code_bytes_, at, lanes, poison_);
+        } else {
+          Number<T>::write(best[v].value, d, y_.data + at, lanes);
+          write_codes(hn::RebindToSigned<D>(), best[v].code, codes_, code_bytes_, at, Whole{});
+        }
+      }
+    };
+    for (int64_t at = 0; kWithCodes && at < kChannels * code_bytes_; at += kCacheLine)
+      prefetch_near(static_cast<std::byte*>(codes_) + 2048, dst * code_bytes_ + at);
+    if (streams_) return write_values(Streamed{});
+    prefetch_next(y_.data + dst + 2048 / sizeof(T), kChannels);
+    write_values(Whole{});
+  }
+
+  Memory<Element> x_, y_;
+  void* codes_;
+  Codes coding_;
+  int64_t code_bytes_;
+  bool streams_;
+  Carry<Lane> carry_;
+  Poison<D> poison_;
+};
+
+template <class Pooler>
+bool pool_raster(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch) {
+  if (!direct::carries_depth(call)) return Pooler::pool(call, tensors, tile, {}, scratch);
+  const Axis& depth = call.geometry.axes[0];
+  Call planes = call;
+  planes.geometry.axes[0] = {depth.extent, 1, 1, 1, 0, depth.extent};
+  planes.y_pitches = dense_pitches(pooled_extents(planes.geometry));
+  Carry<typename Pooler::Lane> carry{reinterpret_cast<typename Pooler::Lane*>(
+      scratch + round_up(Rows::scratch_bytes(call.geometry), kCacheLine))};
+  for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
+    int64_t pooled = 0;  // planes
+    for (int64_t window = tile[kDepth].begin; window < tile[kDepth].end; ++window) {
+      const Range own = depth.elements_under({window, window + 1});
+      for (int64_t plane = std::max(own.begin, pooled); plane < own.end; pooled = ++plane) {
+        const Box part = {
+            Range{outer, outer + 1}, {plane, plane + 1}, tile[kHeight], tile[kWidth], tile[kInner]};
+        carry.first = offset_of(corner_of(part), planes.y_pitches);
+        carry.to_y =
+            offset_of({outer, window, tile[kHeight].begin, tile[kWidth].begin, 0}, call.y_pitches) -
+            carry.first;
+        carry.merges = plane > own.begin;
+        carry.closes = plane + 1 == own.end;
+        carry.opens = carry.closes && plane == depth.start(window + 1);
+        if (!Pooler::pool(planes, tensors, part, carry, scratch)) return false;
+      }
+    }
+  }
+  return true;
+}
+
+template <class T, bool kWithCodes>
+direct::Kernel kernel_for(const Descriptor& descriptor) {
+  const int64_t channels = descriptor.geometry.inner();
+  constexpr int64_t kCount =
+      kWithCodes ? kLanes<typename Number<T>::D> : kLanes<typename SortKey<Max, T>::D>;
+  const bool is_wide = direct::carries_depth(descriptor) ? channels % (4 * kCount) == 0
+                                                         : direct::is_wide(channels, kCount);
+  if (is_wide) return pool_raster<RasterPooler<T, kWithCodes, 4>>;
+  return channels >= 2 * kCount ? pool_raster<RasterPooler<T, kWithCodes, 2>> : nullptr;
+}
+
+direct::Kernel choose_kernel(const Descriptor& descriptor) {
+  return visit_float(descriptor.dtype, [&](auto type) {
+    using T = typename decltype(type)::type;
+    return descriptor.codes == Codes::none ? kernel_for<T, false>(descriptor)
+                                           : kernel_for<T, true>(descriptor);
+  });
+}
+
+#endif
+
+}  // namespace
+}  // namespace poolfold::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace poolfold::cpu::direct {
+
+Outcome raster(const Descriptor& descriptor, const PlanContext& context) {
+  constexpr int64_t kCarriedBytes = 320 << 10;
+  if (const auto declined = check_poisoned_pooling(descriptor, context)) return *declined;
+  const Geometry& geometry = descriptor.geometry;
+  if (const auto declined = Rows::check(geometry)) return *declined;
+  const Kernel kernel = POOLFOLD_DIRECT_KERNEL(context.isa, descriptor);
+  if (kernel == nullptr) return Declined{"the channels fill no two vectors"};
+  if (!context.ignores_cost) {
+    const double visits = visits_per_element(geometry);
+    if (visits > 4 || geometry.taps() > 27) return Declined{"the windows are large or overlap far"};
+    if (4 * geometry.windows() > 3 * geometry.pixels())
+      return Declined{"a tile program joins windows that lie side by side"};
+  }
+  const Extents windows = pooled_extents(geometry);
+  const int64_t share = fair_share(descriptor, context, volume(windows));
+  Extents tile = contiguous_tile(windows, std::max(share, windows[kInner]));
+  int64_t scratch = Rows::scratch_bytes(geometry);
+  if (carries_depth(descriptor)) {
+    const int64_t row_bytes = windows[kWidth] * windows[kInner] * size_of(descriptor.dtype);
+    tile = windows;
+    tile[kHeight] = even_part(windows[kHeight], kCarriedBytes / row_bytes);
+    const Axis& depth = geometry.axes[0];
+    tile = shrink_tile(
+        tile, share, {1, depth.kernel > depth.stride ? 4 : 1, 8, windows[kWidth], windows[kInner]},
+        {1, 1, 1, 1, 1});
+    scratch += kCacheLine + tile[kHeight] * row_bytes;
+  }
+  return plan_tiles(descriptor, context, kernel, {windows, tile, scratch, 1});
+}
+
+}  // namespace poolfold::cpu::direct
+#endif

@@ -115,6 +115,10 @@ TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   channels_last.channels_last = true;
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool.with(Codes::indices), channels_last)),
             "direct_raster");
+  const Slide pyramid{19, 13, 1, 1, 6, 6};
+  EXPECT_EQ(
+      choice_for(descriptor_of(kMaxPoolWithArgmax, {DType::float32, 1, 64, {pyramid, pyramid}})),
+      "direct_scan");
   channels_last.dtype = DType::int32;
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool.with(Codes::indices), channels_last)),
             "direct_channels");

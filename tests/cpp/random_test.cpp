@@ -31,16 +31,17 @@ bool starts_with(const std::string& name, const char* prefix) { return name.rfin
 
 // The general implementations take problems of each size, and a direct one those of one size.
 bool is_meant_for(const std::string& name, Size size) {
+  static const std::map<std::string, Size> sizes = {
+      {"direct_flat", Size::sliding},     {"direct_rolling", Size::sliding},
+      {"direct_slide", Size::sliding},    {"direct_scan", Size::sliding},
+      {"direct_descend", Size::sliding},  {"direct_descend_grad", Size::sliding},
+      {"direct_raster", Size::sliding},   {"direct_patch_fold", Size::sliding},
+      {"direct_pairs", Size::halving},    {"direct_gather", Size::halving},
+      {"direct_row_fold", Size::halving}, {"direct_row_unfold", Size::halving}};
   if (cpu::available_isas().front() == cpu::Isa::portable) return false;
   if (name == "direct_adaptive") return false;  // averages_test.cpp has its problems
-  if (name == "direct_flat" || name == "direct_rolling" || name == "direct_slide" ||
-      name == "direct_patch_fold" || name == "direct_raster" ||
-      starts_with(name, "direct_descend")) {
-    return size == Size::sliding;
-  }
-  const bool halves =
-      name == "direct_pairs" || name == "direct_gather" || starts_with(name, "direct_row_");
-  return size == (halves ? Size::halving : Size::apart);
+  const auto found = sizes.find(name);
+  return size == (found == sizes.end() ? Size::apart : found->second);
 }
 
 // `kind` is that of the last call that `check` makes.
@@ -142,6 +143,18 @@ void add_long_rows(std::vector<Problem>& problems, Use use) {
   problems.push_back(
       {DType::float32, 1, 1, {{11, 7, 1, 1, 3, 3}, {30, 3, 1}, {700, 3, 1, 1, 1, 1}}});
   problems.push_back({DType::float32, 1, 2, {{5, 3, 3, 1, 1, 1}, {200, 3, 3, 1, 2, 2}}});
+  // Blocks of channels, of which the last moves back, under windows that are shorter or longer than
+  // the image.
+  for (const DType dtype : {DType::float32, DType::float16, DType::float64}) {
+    for (const int64_t kernel : {2, 5, 13, 24}) {
+      for (const bool channels_last : {false, true}) {
+        const Slide height{9, kernel, 1, 1, kernel - 1, kernel / 2},
+            width{19, kernel, 1, 1, kernel / 2, kernel / 3};
+        problems.emplace_back(Problem{dtype, 2, 32 + 5 * kernel, {height, width}}).channels_last =
+            channels_last;
+      }
+    }
+  }
   // Several bands in each of a few tiles, and several planes in one go.
   for (const int64_t kernel : {3, 5}) {
     for (const int64_t dilation : {1, 3}) {

@@ -10,6 +10,7 @@ namespace poolfold::cpu::direct {
 Outcome flat(const Descriptor& descriptor, const PlanContext& context);
 Outcome descend(const Descriptor& descriptor, const PlanContext& context);
 Outcome rolling(const Descriptor& descriptor, const PlanContext& context);
+Outcome scan(const Descriptor& descriptor, const PlanContext& context);
 Outcome slide(const Descriptor& descriptor, const PlanContext& context);
 Outcome pairs(const Descriptor& descriptor, const PlanContext& context);
 Outcome raster(const Descriptor& descriptor, const PlanContext& context);

@@ -27,6 +27,11 @@ inline bool is_deep(const Geometry& geometry) {
 }
 constexpr int64_t held_plane_pitch(int64_t elements) { return round_up(elements, 64) + 16; }
 
+// `scan`: a block of channels is whole cache lines, and at least two vectors share its loops.
+constexpr int64_t scanned_bytes(int64_t vector_bytes) {
+  return std::max<int64_t>(64, 2 * vector_bytes);
+}
+
 // `slide`: the taps on one axis, and the rows in a tile.
 inline constexpr int64_t kLongestSlide = 33, kMostSlideRows = 128;
 

@@ -19,15 +19,25 @@ int64_t terms_in_a_row(const Axis& width, int64_t lanes) {
 RowSources::RowSources(const Geometry& geometry, const Box& tile) {
   const Pitches per_tap = tap_pitches(geometry), per_window = window_pitches(geometry);
   int32_t count = firsts[0] = 0;
+  // Each axis is divided up only once, as that would cost more than a short row's terms.
+  int32_t planes[kMost], height_firsts[kMost + 1], heights[kMost];
+  const auto list = [&](size_t dim, int64_t pixel, int32_t* to) {
+    for_each_cover(geometry.axes[dim - 1], pixel, [&](int64_t window, int64_t tap) {
+      *to++ = static_cast<int32_t>(window * per_window[dim] + tap * per_tap[dim]);
+    });
+    return to;
+  };
+  height_firsts[0] = 0;
+  for (int64_t h = 0; h < tile[kHeight].size(); ++h)
+    height_firsts[h + 1] = static_cast<int32_t>(
+        list(kHeight, tile[kHeight].begin + h, heights + height_firsts[h]) - heights);
   for (int64_t d = tile[kDepth].begin; d < tile[kDepth].end; ++d) {
-    for (int64_t h = tile[kHeight].begin; h < tile[kHeight].end; ++h) {
-      for_each_cover(geometry.axes[0], d, [&](int64_t plane, int64_t plane_tap) {
-        const int64_t first = plane * per_window[kDepth] + plane_tap * per_tap[kDepth];
-        for_each_cover(geometry.axes[1], h, [&](int64_t row, int64_t tap) {
-          offsets[count++] =
-              static_cast<int32_t>(first + row * per_window[kHeight] + tap * per_tap[kHeight]);
-        });
-      });
+    const int32_t* const last_plane = list(kDepth, d, planes);
+    for (int64_t h = 0; h < tile[kHeight].size(); ++h) {
+      for (const int32_t* plane = planes; plane != last_plane; ++plane) {
+        for (int32_t i = height_firsts[h]; i < height_firsts[h + 1]; ++i)
+          offsets[count++] = *plane + heights[i];
+      }
       firsts[++rows] = count;
     }
   }

@@ -7,7 +7,7 @@ namespace poolfold::cpu::direct {
 
 // For each row of pixels, the rows of entries that add to it, in the order of their taps.
 struct RowSources {
-  static constexpr int64_t kMost = 4096;
+  static constexpr int64_t kMost = 2048;
 
   RowSources(const Geometry& geometry, const Box& tile);
 

@@ -64,6 +64,15 @@ inline int64_t offset_of(const Index& i, const Pitches& p) {
   return i[0] * p[0] + i[1] * p[1] + i[2] * p[2] + i[3] * p[3] + i[4] * p[4];
 }
 
+// Where a tap of a window lies. Only one of `window` and `tap` names the channel.
+inline Index pixel_at(const Axes& axes, const Index& window, const Index& tap) {
+  Index pixel{window[kOuter] + tap[kOuter], 0, 0, 0, window[kInner] + tap[kInner]};
+  for (size_t dim = kDepth; dim <= kWidth; ++dim) {
+    pixel[dim] = axes[dim - 1].start(window[dim]) + tap[dim] * axes[dim - 1].dilation;
+  }
+  return pixel;
+}
+
 // Calls `f(index)` in row-major order.
 template <class F>
 void for_each_index(const Box& box, F f) {

@@ -14,7 +14,7 @@ from poolfold.torch._calls import is_channels_last
 from poolfold.torch._eager import Prepared, is_recorded
 from poolfold.torch._internals import under_forward_mode, under_transform
 from poolfold.torch._operator import Pooling
-from poolfold.torch._window import Window
+from poolfold.torch._window import Window, each_axis, is_global
 
 _ARGMAX, _INDICES = {"return_argmax": True}, {"return_indices": True}
 
@@ -181,6 +181,14 @@ def adaptive_max_pool(x: Tensor, size: Any, channels_last: Any, return_indices: 
     return results if return_indices else results[0]
 
 
+def _tiling_kernel(extents: Any, size: Any) -> tuple[int, ...] | None:
+    """The size of adaptive windows that tile the image, if there are several."""
+    pairs = list(zip(extents, each_axis(size, len(extents)), strict=True))
+    if is_global(size) or not all(type(m) is int and 0 < m <= n and n % m == 0 for n, m in pairs):
+        return None
+    return tuple(n // m for n, m in pairs)
+
+
 def prepare_adaptive_max_pool(
     function: str, x: Tensor, is_last: bool, size: Any, return_indices: bool
 ) -> Prepared:
@@ -189,5 +197,9 @@ def prepare_adaptive_max_pool(
     pool = _core.prepare_on_cpu(_ADAPTIVE, function, (x,), (), is_last, options)
     if not trains:
         return pool
+    kernel = _tiling_kernel(x.shape[2:], size)
+    if kernel and not return_indices and is_last == is_channels_last(x):
+        # An argmax is an eighth of the indices, and its gradient has vector kernels.
+        return MAX.prepare(function, x, (kernel, kernel, 0, 1, False), False)
     indices = (lambda codes: codes) if return_indices else None
     return _adaptive_with_indices.step((x, size, is_last, ()), pool, is_last, indices)

@@ -6,6 +6,8 @@
 
 namespace poolfold::cpu::average {
 
+inline constexpr int64_t kMostLanes = 16;  // of a vector of sums
+
 // One sweep each, for the windows that networks use most.
 Outcome pairs(const Descriptor& descriptor, const PlanContext& context);
 Outcome stencil(const Descriptor& descriptor, const PlanContext& context);
@@ -18,7 +20,7 @@ Outcome uneven(const Descriptor& descriptor, const PlanContext& context);
 Outcome sequences(const Descriptor& descriptor, const PlanContext& context);
 
 // Its scratch: a copy of each lane's window, and then an entry for each window with padding.
-constexpr int64_t copies_bytes(int64_t kernel) { return round_up(kernel, 16) * kCacheLine; }
+constexpr int64_t copies_bytes(int64_t kernel) { return round_up(kernel, kMostLanes) * kCacheLine; }
 inline constexpr int64_t kEdgeBytes = 24;
 
 // The most terms that three levels of additions hold.
@@ -29,7 +31,7 @@ Outcome long_windows(const Descriptor& descriptor, const PlanContext& context);
 
 // `long_windows` reduces each window to a line of at most `kLineTerms` partial sums. It has a line
 // for each lane.
-inline constexpr int64_t kLineTerms = 64, kMostLines = 16;
+inline constexpr int64_t kLineTerms = 64;
 
 // Axes that are not pooled join `outer` and `inner` where they can.
 Geometry without_identities(const Geometry& geometry);

@@ -28,7 +28,7 @@ class Lines {
   using V = hn::Vec<D>;
   using Lane = Wide<T>;
   static constexpr int64_t kN = kLanes<D>;
-  static_assert(kN <= average::kMostLines);
+  static_assert(kN <= average::kMostLanes);
 
   // The rows of a window are `pitch` apart in `x`, and the lines start `apart`.
   Lines(Memory<Stored<T>> x, int64_t pitch, int64_t rows, int64_t columns, Lane* lines,
@@ -274,8 +274,8 @@ Outcome long_windows(const Descriptor& given, const PlanContext& context) {
   const Extents tile =
       direct::contiguous_tile(windows, direct::fair_share(descriptor, context, volume(windows)));
   // The last line holds all of a window's columns at first.
-  const int64_t terms = round_up(kMostLines * kLineTerms + width.kernel, kLineTerms) +
-                        kMostLines * (round_up(area, kMostLines) + 1);
+  const int64_t terms = round_up(kMostLanes * kLineTerms + width.kernel, kLineTerms) +
+                        kMostLanes * (round_up(area, kMostLanes) + 1);
   return direct::plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
                             {windows, tile, terms * int64_t{sizeof(double)}});
 }

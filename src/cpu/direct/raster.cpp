@@ -251,8 +251,13 @@ Outcome raster(const Descriptor& descriptor, const PlanContext& context) {
   const Kernel kernel = POOLFOLD_DIRECT_KERNEL(context.isa, descriptor);
   if (kernel == nullptr) return Declined{"the channels fill no two vectors"};
   if (!context.ignores_cost) {
-    const double visits = visits_per_element(geometry);
-    if (visits > 4 || geometry.taps() > 27) return Declined{"the windows are large or overlap far"};
+    const bool has_codes = descriptor.codes != Codes::none;
+    const bool is_large =
+        geometry.taps() > std::max<int64_t>(has_codes ? 49 : 27, geometry.axes[2].kernel);
+    if (is_large || visits_per_element(geometry) > (has_codes ? 16 : 4))
+      return Declined{"the windows are large or overlap far"};
+    if (geometry.inner() * size_of(descriptor.dtype) > 2 << 10)
+      return Declined{"the taps of such wide pixels would share a set of the cache"};
     if (4 * geometry.windows() > 3 * geometry.pixels())
       return Declined{"a tile program joins windows that lie side by side"};
   }

@@ -49,14 +49,13 @@ void list_pixels_of_columns(const Geometry& geometry, std::uint16_t* pixels) {
   rows[kWidth].end = 1;
   for_each_index(box_of(tap_extents(geometry)), [&](const Index& tap) {
     for_each_index(rows, [&](const Index& row) {
-      const auto at = [&](size_t i) {
-        return axes[i].start(row[i + 1]) + tap[i + 1] * axes[i].dilation;
-      };
-      const bool is_real =
-          Range{0, axes[0].extent}.contains(at(0)) && Range{0, axes[1].extent}.contains(at(1));
-      const int64_t first = is_real ? (at(0) * axes[1].extent + at(1)) * width.extent : 0;
+      const Index pixel = pixel_at(axes, row, tap);
+      const bool is_real = Range{0, axes[0].extent}.contains(pixel[kDepth]) &&
+                           Range{0, axes[1].extent}.contains(pixel[kHeight]);
+      const int64_t first =
+          is_real ? (pixel[kDepth] * axes[1].extent + pixel[kHeight]) * width.extent : 0;
       const Range real{0, is_real ? width.extent : 0};
-      for (int64_t i = 0, column = at(2); i < width.windows; ++i, column += width.stride) {
+      for (int64_t i = 0, column = pixel[kWidth]; i < width.windows; ++i, column += width.stride) {
         *pixels++ =
             static_cast<std::uint16_t>(real.contains(column) ? first + column : geometry.pixels());
       }

@@ -23,15 +23,6 @@ void share_boxes(const Executor& executor, const Extents& extents, int64_t acces
               f);
 }
 
-// Where a tap of a window lies. Only one of `window` and `tap` names the channel.
-inline Index pixel_at(const Axes& axes, const Index& window, const Index& tap) {
-  Index pixel{window[kOuter] + tap[kOuter], 0, 0, 0, window[kInner] + tap[kInner]};
-  for (size_t dim = kDepth; dim <= kWidth; ++dim) {
-    pixel[dim] = axes[dim - 1].start(window[dim]) + tap[dim] * axes[dim - 1].dilation;
-  }
-  return pixel;
-}
-
 // A plan that needs no tables: it calls `run(descriptor, tensors, executor)`.
 template <class Run>
 Plan plan_of(const Descriptor& descriptor, Run run) {

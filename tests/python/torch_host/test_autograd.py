@@ -146,6 +146,30 @@ def test_averages_save_nothing_and_adaptive_max_pooling_only_its_indices():
     assert saved_by(model, randn(1, 2, 8, 8)) == [(torch.int64, (1, 2, 2, 2))]
 
 
+@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "size"), [((12,), 4), ((8, 6), (4, 6)), ((8, 6), 2), ((4, 6, 6), (1, 3, 2))]
+)
+def test_adaptive_windows_that_tile_the_image_train_as_in_pytorch(shape, size, channels_last):
+    name = f"adaptive_max_pool{len(shape)}d"
+    x = randn(2, *shape, 5).round().movedim(-1, 1)  # with ties
+    x[0, 0, 1::2] = torch.nan
+    x = x if channels_last else x.contiguous()
+    results = []
+    for library in (pt, F):
+        leaf = x.detach().requires_grad_()
+        y = getattr(library, name)(leaf, size)
+        weights = torch.arange(y.numel(), dtype=y.dtype).reshape(y.shape)
+        results.append((y, *torch.autograd.grad(y, leaf, weights)))
+    for ours, theirs in zip(*results, strict=True):
+        assert_equal(ours, theirs)
+    assert results[0][0].stride() == results[1][0].stride()
+
+
+def test_adaptive_windows_that_tile_the_image_save_an_argmax():
+    assert saved_by(pt.AdaptiveMaxPool2d(2), randn(1, 2, 8, 8)) == [(torch.uint8, (1, 2, 2, 2))]
+
+
 def test_narrow_gradients_are_rounded_once():
     x = torch.zeros(1, 1, 1001, dtype=torch.bfloat16)
     x[..., 500] = 1

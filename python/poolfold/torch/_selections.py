@@ -182,7 +182,7 @@ def adaptive_max_pool(x: Tensor, size: Any, channels_last: Any, return_indices: 
 
 
 def _tiling_kernel(extents: Any, size: Any) -> tuple[int, ...] | None:
-    """The size of adaptive windows that tile the image, if there are several."""
+    """The kernel of several adaptive windows that tile the image, or None."""
     pairs = list(zip(extents, each_axis(size, len(extents)), strict=True))
     if is_global(size) or not all(type(m) is int and 0 < m <= n and n % m == 0 for n, m in pairs):
         return None
@@ -199,7 +199,7 @@ def prepare_adaptive_max_pool(
         return pool
     kernel = _tiling_kernel(x.shape[2:], size)
     if kernel and not return_indices and is_last == is_channels_last(x):
-        # An argmax is an eighth of the indices, and its gradient has vector kernels.
+        # An argmax is smaller than indices, and its gradient has vector kernels.
         return MAX.prepare(function, x, (kernel, kernel, 0, 1, False), False)
     indices = (lambda codes: codes) if return_indices else None
     return _adaptive_with_indices.step((x, size, is_last, ()), pool, is_last, indices)

@@ -49,7 +49,7 @@ struct StripKernels {
 bool descend_tile(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch,
                   const StripKernels& kernels);
 
-// Declines windows that are not square and flat with stride 1, and long rows.
+// Takes only square 2-D windows with stride 1, on rows that are not too long.
 std::optional<Declined> check_descent(const Descriptor& descriptor, const PlanContext& context);
 
 Plan plan_descent(const Descriptor& descriptor, const PlanContext& context, Kernel kernel);

@@ -46,6 +46,7 @@ HWY_NOINLINE void fold_run(const Axis& width, int64_t tap_pitch, Memory<Stored<T
             POOLFOLD_EACH_BELOW(j, kSide) {
               prefetch_near(fetched += step, 0);
               square[j] = hn::Zero(d) + Number<T>::read(d, terms, 0, lanes);  // A sum is never -0.
+              // A short square repeats its last tap, which is in its second half.
               terms = terms + (j < kSide / 2 || j + 1 < kernel ? tap_pitch : 0);
             }
             transpose(d, square);
@@ -116,15 +117,17 @@ Outcome patch_fold(const Descriptor& descriptor, const PlanContext& context) {
         axis.before > 0 || axis.windows * axis.kernel != axis.extent)
       return Declined{"the patches do not tile the image"};
   }
-  if (width.kernel < 5) return Declined{"a patch is narrow"};
+  if (width.kernel < kNarrowestPatch) return Declined{"a patch is narrow"};
   if (width.extent > 1 << 14 || width.kernel > 1 << 10) return Declined{"the rows are long"};
   if (!context.ignores_cost && (width.windows == 1 || geometry.pixels() < 128))
     return Declined{"a row has one window, or a channel few pixels"};
   Extents runs = PatchOrder(descriptor).counts;
   runs.back() = 1;
   const Extents tile = contiguous_tile(runs, fair_share(descriptor, context, volume(runs)));
-  const int64_t scratch = (2 * kBufferedLanes + width.extent + 17 * width.kernel + 16) *
-                          number_lane_bytes(descriptor.dtype);
+  // A full buffer and the next rows, and what a square spills if the row has fewer windows.
+  const int64_t spill = (lanes_of(descriptor, context) + 1) * (width.kernel + 1);
+  const int64_t scratch =
+      (2 * kBufferedLanes + width.extent + spill) * number_lane_bytes(descriptor.dtype);
   return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
                     {runs, tile, scratch, 1});
 }

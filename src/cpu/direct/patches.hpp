@@ -23,7 +23,7 @@ struct PatchOrder {
     const Pitches per_pixel = dense_pitches(image_extents(geometry));
     const int64_t bytes = size_of(descriptor.dtype);
     // Short rows are streamed only together with their neighbours.
-    const int64_t most = per_pixel[kHeight] * bytes < 8 * kCacheLine ? 256 << 10 : 32 << 10;
+    const int64_t most = per_pixel[kHeight] * bytes < 8 * kCacheLine ? kMostBytesInOrder : 32 << 10;
     const bool is_small = per_tap[kOuter] * bytes <= most;
     distance = std::max(4096 / bytes, per_tap[is_small ? kOuter : kHeight]);
     place(0, {geometry.outer(), per_tap[kOuter], per_pixel[kOuter]});

@@ -35,6 +35,9 @@ class RowFolder {
   using Lane = typename Number<T>::Lane;
 
   struct Term {
+    // GCC would compile an implicit constructor without the target's features.
+    HWY_INLINE Term() = default;
+
     hn::Mask<D> is_window;
     int32_t offset;
   };
@@ -47,12 +50,14 @@ class RowFolder {
         count_(terms.count),
         width_(call.geometry.axes[2].extent),
         cols_(memory_of<T>(cols, call.geometry.outer() * tap_pitches(call.geometry)[kOuter])) {
-    for (int64_t i = 0; i < terms.count; ++i)
-      terms_[i] = {Clip<D>(terms.windows[i], call.geometry.axes[2].windows).mask, terms.offsets[i]};
+    for (int64_t i = 0; i < terms.count; ++i) {
+      terms_[i].is_window = Clip<D>(terms.windows[i], call.geometry.axes[2].windows).mask;
+      terms_[i].offset = terms.offsets[i];
+    }
   }
 
-  // Each term prefetches `ahead` bytes from itself, or from the last prefetch if in order. Returns
-  // where that one was.
+  // In order, each term moves `fetched` on by `ahead` bytes, and that is returned. By taps, each
+  // prefetches `ahead` bytes after itself.
   template <Reading kReading>
   HWY_NOINLINE const std::byte* fold(int64_t first, Range rows, const std::byte* fetched,
                                      int64_t ahead, Lane* pixels) const {
@@ -110,7 +115,7 @@ class RowFolder {
 template <class T, int64_t kStride>
 bool fold_rows(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch) {
   using Lane = typename Number<T>::Lane;
-  constexpr int64_t kMostBytesInOrder = 256 << 10, kBytesInFlight = 24 << 10;
+  constexpr int64_t kBytesInFlight = 24 << 10;
   const Geometry& geometry = call.geometry;
   const RowSources sources(geometry, tile);
   const RowTerms terms(geometry, kLanes<typename Number<T>::D>);
@@ -119,7 +124,8 @@ bool fold_rows(const Call& call, const Pointers& tensors, const Box& tile, std::
                       call.streams);
   const int64_t entries = tap_pitches(geometry)[kOuter], bytes = entries * sizeof(T);
   const int64_t width = geometry.axes[2].extent, run = ceil_div(direct::kBufferedLanes / 2, width);
-  const bool in_order = sources.rows * width == geometry.pixels() && bytes <= kMostBytesInOrder;
+  const bool in_order =
+      sources.rows * width == geometry.pixels() && bytes <= direct::kMostBytesInOrder;
   const int64_t ahead =
       in_order ? ceil_div(bytes, std::max<int64_t>(1, sources.firsts[sources.rows] * terms.count))
                : std::clamp<int64_t>(kBytesInFlight / geometry.taps(), 512, 2048);
@@ -154,8 +160,8 @@ bool fold_rows(const Call& call, const Pointers& tensors, const Box& tile, std::
 direct::Kernel choose_kernel(const Descriptor& descriptor) {
   return visit_float(descriptor.dtype, [&](auto type) -> direct::Kernel {
     using T = typename decltype(type)::type;
-    constexpr direct::Kernel kByStride[] = {fold_rows<T, 1>, fold_rows<T, 2>, fold_rows<T, 3>,
-                                            fold_rows<T, 4>};
+    constexpr direct::Kernel kByStride[direct::kLongestRowStride] = {
+        fold_rows<T, 1>, fold_rows<T, 2>, fold_rows<T, 3>, fold_rows<T, 4>};
     return kByStride[descriptor.geometry.axes[2].stride - 1];
   });
 }
@@ -190,7 +196,6 @@ Outcome row_fold(const Descriptor& descriptor, const PlanContext& context) {
   if (const auto declined = check_vectors(descriptor, context)) return *declined;
   const Geometry& geometry = descriptor.geometry;
   const Axis& width = geometry.axes[2];
-  if (width.stride > 4) return Declined{"the stride is above 4"};
   if (descriptor.reduction == Reduction::mean) return Declined{"the reduction is a mean"};
   const int64_t lanes = lanes_of(descriptor, context);
   if (const auto declined = check_row_terms(geometry, lanes)) return *declined;
@@ -204,8 +209,9 @@ Outcome row_fold(const Descriptor& descriptor, const PlanContext& context) {
   Extents tile = contiguous_tile(rows, fair_share(descriptor, context, volume(rows)));
   if (tile[kDepth] * tile[kHeight] > most_rows_of_sources(geometry))
     tile = contiguous_tile(rows, most_rows_of_sources(geometry));
-  const int64_t scratch =
-      (2 * kBufferedLanes + width.extent + 5 * lanes) * number_lane_bytes(descriptor.dtype);
+  // A full buffer and the next rows, the last vector's spill, and a vector that is read past that.
+  const int64_t scratch = (2 * kBufferedLanes + width.extent + (width.stride + 1) * lanes) *
+                          number_lane_bytes(descriptor.dtype);
   return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
                     {rows, tile, scratch, 1});
 }

@@ -56,7 +56,7 @@ RowTerms::RowTerms(const Geometry& geometry, int64_t lanes) {
   count = terms_in_a_row(width, lanes);
   std::fill_n(offsets, count, 0);
   std::fill_n(windows, count, -lanes);
-  int64_t taps_so_far[4] = {};
+  int64_t taps_so_far[kLongestRowStride] = {};
   for (int64_t tap = 0; tap < width.kernel; ++tap) {
     const int64_t column = tap * width.dilation - width.before;
     const int64_t shift = floor_div(column, width.stride), phase = column - shift * width.stride;
@@ -75,6 +75,7 @@ std::optional<Declined> check_row_terms(const Geometry& geometry, int64_t lanes)
   if (tap_pitches(geometry)[kOuter] > kInt32Max / 2)
     return Declined{"an offset needs over 30 bits"};
   const Axis& width = geometry.axes[2];
+  if (width.stride > kLongestRowStride) return Declined{"the stride is above 4"};
   if (width.kernel > RowTerms::kMost || terms_in_a_row(width, lanes) > RowTerms::kMost ||
       most_rows_of_sources(geometry) == 0)
     return Declined{"a row has too many terms"};

@@ -22,6 +22,9 @@ class RowUnfolder {
 
   // `kStride` taps of one vector of windows.
   struct Group {
+    // GCC would compile an implicit constructor without the target's features.
+    HWY_INLINE Group() = default;
+
     hn::Mask<D> is_real[kStride];
     int32_t src, dst, taps;
   };
@@ -59,14 +62,14 @@ class RowUnfolder {
                          Ahead& ahead) const {
     const int64_t end = src + (rows - 1) * pitch + groups_[count_ - 1].src + kStride * kLanes<D>;
     const bool is_inside = src + groups_[0].src >= 0 && end <= x_.end - x_.data;
-    is_inside ? unfold<true>(src, pitch, dst, rows, ahead)
-              : unfold<false>(src, pitch, dst, rows, ahead);
+    is_inside ? copy_rows<true>(src, pitch, dst, rows, ahead)
+              : copy_rows<false>(src, pitch, dst, rows, ahead);
   }
 
  private:
   template <bool kInTensor>
-  HWY_NOINLINE void unfold(int64_t src, int64_t pitch, int64_t dst, int64_t rows,
-                           Ahead& given) const {
+  HWY_NOINLINE void copy_rows(int64_t src, int64_t pitch, int64_t dst, int64_t rows,
+                              Ahead& given) const {
     const D d;
     const auto x = x_;
     const int64_t tap_pitch = tap_pitch_, windows = windows_, src_step = src_step_,
@@ -121,7 +124,7 @@ bool unfold_rows(const Call& call, const Pointers& tensors, const Box& tile,
     return static_cast<const std::byte*>(tensor) + at * sizeof(Bits);
   };
   const int64_t pixels = call.x_pitches[kOuter], least = 4096 / sizeof(Bits);
-  Range real_rows[direct::kMostUnfoldedGroups], real_planes[direct::kMostUnfoldedGroups];
+  Range real_rows[direct::kTallestUnfolded], real_planes[direct::kTallestUnfolded];
   for (int64_t tap = 0; tap < height.kernel; ++tap) real_rows[tap] = height.real_windows(tap);
   for (int64_t tap = 0; tap < depth.kernel; ++tap) real_planes[tap] = depth.real_windows(tap);
   const int64_t per_row_of_taps = pixels / (depth.kernel * height.kernel);
@@ -179,13 +182,13 @@ Outcome row_unfold(const Descriptor& descriptor, const PlanContext& context) {
   if (const auto declined = check_vectors(descriptor, context)) return *declined;
   const Geometry& geometry = descriptor.geometry;
   const auto& [depth, height, width] = geometry.axes;
-  if (width.stride < 2 || width.stride > 4 || width.dilation > 1)
+  if (width.stride < 2 || width.stride > kLongestRowStride || width.dilation > 1)
     return Declined{"the width has gaps, or no stride from 2 to 4"};
   const Kernel kernel = POOLFOLD_DIRECT_KERNEL(context.isa, descriptor);
   if (kernel == nullptr) return Declined{"no kernel has this type"};
   const int64_t groups =
       ceil_div(width.windows, lanes_of(descriptor, context)) * ceil_div(width.kernel, width.stride);
-  if (std::max({groups, depth.kernel, height.kernel}) > kMostUnfoldedGroups)
+  if (groups > kMostUnfoldedGroups || std::max(depth.kernel, height.kernel) > kTallestUnfolded)
     return Declined{"the rows or the kernel are long"};
   if (std::max(geometry.pixels(), tap_pitches(geometry)[kHeight]) > 1 << 20)
     return Declined{"a channel is large"};

@@ -15,10 +15,10 @@ PrefetchPace::PrefetchPace(const Call& call, int64_t results, int64_t prefetches
   const int64_t spanned =
       axis.kernel == 1 ? 0 : std::min(axis.span(), axis.extent) * call.x_pitches[dim];
   if (depth.stride > depth.kernel || height.stride > height.kernel || call.depth_outermost ||
-      spanned > kMostBytes / bytes)
+      spanned > kMostBytesInOrder / bytes)
     return;
   distance = kLead + std::max<int64_t>(0, spanned - axis.before * call.x_pitches[dim]);
-  const auto rows = static_cast<double>(prefetches * depth.kernel * height.kernel);
+  const double rows = 1.0 * prefetches * depth.kernel * height.kernel;
   step = static_cast<int64_t>(std::ceil(x_per_y * results * bytes / rows));
 }
 

@@ -95,8 +95,6 @@ inline int64_t prefetch_distance(const Call& call) {
 // Memory is quickest when read in its own order. So x is prefetched that way, in step with y,
 // unless the windows skip rows or span more than stays cached.
 struct PrefetchPace {
-  static constexpr int64_t kMostBytes = 256 << 10;
-
   // That many adjacent results make that many prefetches for each row of x under them.
   PrefetchPace(const Call& call, int64_t results, int64_t prefetches);
 
@@ -108,18 +106,5 @@ struct PrefetchPace {
   int64_t distance;  // in elements
   int64_t step = 0;  // in bytes; or 0, and each row is prefetched `distance` ahead of itself
 };
-
-// Whether `raster` pools each plane alone. A plane may then close one window and open one more, so
-// each window must have a plane of its own. A last block of channels would be merged twice.
-inline bool carries_depth(const Descriptor& descriptor) {
-  const Geometry& geometry = descriptor.geometry;
-  const auto& [depth, height, width] = geometry.axes;
-  const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
-  return descriptor.codes == Codes::none && !descriptor.depth_outermost && depth.kernel > 1 &&
-         depth.dilation == 1 && depth.kernel <= depth.stride + 1 &&
-         depth.start(depth.windows - 1) + 1 < depth.extent && pixel_bytes % (2 * kCacheLine) == 0 &&
-         width.windows * pixel_bytes <= 64 << 10 &&
-         height.extent * width.extent * pixel_bytes > PrefetchPace::kMostBytes / depth.kernel;
-}
 
 }  // namespace poolfold::cpu::direct

@@ -3,9 +3,13 @@
 
 #include <algorithm>
 
-#include "core/geometry.hpp"
+#include "core/descriptor.hpp"
+#include "cpu/runtime/cache_size.hpp"
 
 namespace poolfold::cpu::direct {
+
+// A stretch this long, and the next while it is prefetched, stay in the second level of the cache.
+inline constexpr int64_t kMostBytesInOrder = 256 << 10;
 
 // `flat`: a few blocks fit the first level of the cache. Each is padded to whole steps of its
 // kernel.
@@ -43,6 +47,23 @@ inline constexpr int64_t kBufferedLanes = 1024;
 inline constexpr int64_t kMostPairEdges = 32, kPairEdgeBytes = 512, kPairRun = 64;
 inline constexpr int64_t kPairBufferBytes = kBufferedLanes * 8 + (kPairRun + 2) * 64;
 
+// `raster`: whether it pools each plane alone, and carries the maxima along in scratch.
+inline bool carries_depth(const Descriptor& descriptor) {
+  const Geometry& geometry = descriptor.geometry;
+  const auto& [depth, height, width] = geometry.axes;
+  if (descriptor.codes != Codes::none || descriptor.depth_outermost || depth.kernel == 1)
+    return false;
+  // A plane may close one window and open one more, which must have another plane.
+  if (depth.dilation > 1 || depth.kernel > depth.stride + 1 ||
+      depth.start(depth.windows - 1) + 1 >= depth.extent)
+    return false;
+  // A last block of channels that moved back would merge with its own maxima.
+  const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
+  if (pixel_bytes % (2 * kCacheLine) != 0) return false;
+  return width.windows * pixel_bytes <= 64 << 10 &&
+         height.extent * width.extent * pixel_bytes > kMostBytesInOrder / depth.kernel;
+}
+
 // `accumulate`: a tile would hold few steps of a long stride, and few windows would fill few lanes.
 // Such a row is added a window at a time, to sums in the order of the pixels.
 inline constexpr int64_t kLongStride = 512;
@@ -62,8 +83,14 @@ struct RowOfSums {
   int64_t phases, phase_pitch, pitch;
 };
 
-// `row_unfold`: the groups of taps in a row of windows, and the taps of each other axis.
-inline constexpr int64_t kMostUnfoldedGroups = 128;
+// `row_fold` and `row_unfold`: the stride of the width.
+inline constexpr int64_t kLongestRowStride = 4;
+
+// `row_unfold`: the groups of taps in a row of windows, and the kernel of each other axis.
+inline constexpr int64_t kMostUnfoldedGroups = 128, kTallestUnfolded = 128;
+
+// `patch_fold`: a patch has over half the taps of a square, of which the smallest has up to 8.
+inline constexpr int64_t kNarrowestPatch = 5;
 
 // `route`: the sums of a band, and the blocks of windows that it may skip.
 inline constexpr int64_t kRoutedSums = 128 << 10, kRoutedBlocks = 256;

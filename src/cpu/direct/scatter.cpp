@@ -29,14 +29,11 @@ class Placer {
   HWY_INLINE Placer(const Geometry& geometry, int64_t pitch, int64_t spare)
       : is_deep_(!geometry.axes[0].is_identity() || geometry.axes[0].extent > 1),
         last_code_(set(geometry.taps() - 1)),
-        spare_(set(spare)) {
-    POOLFOLD_EACH_BELOW(inward, 3) {
-      const Axis& axis = geometry.axes[2 - inward];
-      axes_[2 - inward] = {set(axis.kernel), set(0xffff / axis.kernel), set(axis.dilation),
-                           set(axis.extent - 1), set(pitch)};
-      pitch *= axis.extent;
-    }
-  }
+        spare_(set(spare)),
+        axes_{
+            vectors_of(geometry.axes[0], pitch * geometry.axes[1].extent * geometry.axes[2].extent),
+            vectors_of(geometry.axes[1], pitch * geometry.axes[2].extent),
+            vectors_of(geometry.axes[2], pitch)} {}
 
   // `start(i)` is where the windows start on an axis. A code that names no real tap gets the spare
   // place.
@@ -69,6 +66,11 @@ class Placer {
   struct AxisVectors {
     V kernel, over_kernel, dilation, last, pitch;
   };
+
+  static HWY_INLINE AxisVectors vectors_of(const Axis& axis, int64_t pitch) {
+    return {set(axis.kernel), set(0xffff / axis.kernel), set(axis.dilation), set(axis.extent - 1),
+            set(pitch)};
+  }
 
   bool is_deep_;
   V last_code_, spare_;

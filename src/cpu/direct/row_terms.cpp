@@ -20,14 +20,13 @@ RowSources::RowSources(const Geometry& geometry, const Box& tile) {
   const Pitches per_tap = tap_pitches(geometry), per_window = window_pitches(geometry);
   int32_t count = firsts[0] = 0;
   // Each axis is divided up only once, as that would cost more than a short row's terms.
-  int32_t planes[kMost], height_firsts[kMost + 1], heights[kMost];
+  int32_t planes[kMost], height_firsts[kMost + 1] = {}, heights[kMost];
   const auto list = [&](size_t dim, int64_t pixel, int32_t* to) {
     for_each_cover(geometry.axes[dim - 1], pixel, [&](int64_t window, int64_t tap) {
       *to++ = static_cast<int32_t>(window * per_window[dim] + tap * per_tap[dim]);
     });
     return to;
   };
-  height_firsts[0] = 0;
   for (int64_t h = 0; h < tile[kHeight].size(); ++h)
     height_firsts[h + 1] = static_cast<int32_t>(
         list(kHeight, tile[kHeight].begin + h, heights + height_firsts[h]) - heights);

@@ -67,6 +67,7 @@ void bind(nb::module_& module) {
   bind_ascend(module);
   bind_floor(module);
   bind_descriptor(module);
+  bind_eager(module);
   bind_call_key(module);
   bind_cpu(module);
   bind_torch_threads(module);

@@ -17,6 +17,7 @@ void bind_cpu(nb::module_& module);
 void bind_cuda(nb::module_ module);
 void bind_descriptor(nb::module_& module);
 void bind_dlpack(nb::module_& module);
+void bind_eager(nb::module_& module);
 void bind_floor(nb::module_& module);
 void bind_functions(nb::module_& module);
 void bind_ops(nb::module_& module);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "tensors/eager.hpp"
 #include "tensors/view.hpp"
 
 namespace poolfold::python {
@@ -59,16 +60,19 @@ class Key {
   size_t size_ = 0;
 };
 
-// None if the arguments hold an array, or anything else that may change unseen.
-nb::object call_key(Any tensor, Any arguments, Any is_recorded) {
+// None unless `is_ordinary` holds. Empty if the arguments hold an array, or anything else that may
+// change unseen.
+nb::object call_key(Any tensor, Any arguments) {
+  if (!is_ordinary(tensor)) return nb::none();
   Key key;
   const bool is_constant = key.add_identity(dtype_of(tensor)) && key.add(shape_of(tensor)) &&
-                           key.add(stride_of(tensor)) && key.add(arguments) && key.add(is_recorded);
-  return is_constant ? nb::object(key.bytes()) : nb::none();
+                           key.add(stride_of(tensor)) && key.add(arguments) &&
+                           key.add(nb::bool_(is_recorded(tensor)));
+  return is_constant ? key.bytes() : nb::bytes("");
 }
 
 }  // namespace
 
-void bind_call_key(nb::module_& module) { module.def("call_key", call_key); }
+void bind_call_key(nb::module_& module) { define(module, "call_key", call_key); }
 
 }  // namespace poolfold::python

@@ -68,16 +68,21 @@ class CpuCall {
       layout_ = layout_in_place(descriptor, tensors_of(forms_));
   }
 
-  // Returns the result, or a tuple of both. The inputs may have any strides.
-  nb::object operator()(const nb::args& inputs) const {
+  // Returns the result, or a tuple of both. Only a gradient's inputs may have other forms than
+  // those given, as autograd makes them.
+  nb::object operator()(std::initializer_list<Any> inputs) const {
     if (inputs.size() != signature_.inputs) throw nb::type_error("the count of inputs is wrong");
     Owners owners;
     Pointers pointers{};
     bool is_expected = layout_.has_value();
     for (size_t i = 0; i < signature_.inputs; ++i) {
-      owners[i] = resolved(inputs[i]);
+      const Any input = inputs.begin()[i];
+      owners[i] = resolved(input);
       pointers[i] = address_of_input(owners[i]);
-      is_expected = is_expected && has_form(owners[i], pointers[i], forms_[i]);
+      const bool is_as_given = !is_gradient_ && owners[i].is(input);
+      is_expected = is_expected && pointers[i] != nullptr &&
+                    is_aligned(pointers[i], forms_[i].dtype) &&
+                    (is_as_given || has_form(owners[i], forms_[i]));
     }
     if (!is_expected) return run_on_any(owners);
     for (size_t i = signature_.inputs; i < signature_.count; ++i)
@@ -88,10 +93,10 @@ class CpuCall {
 
   // The call from the gradient of the first result, and any codes, to that of the input.
   CpuCall gradient(bool channels_last, bool trusts_indices) const {
-    return {{gradient_of(descriptor_), descriptor_.dtype, descriptor_.geometry},
-            {forms_[1], forms_[2]},
-            channels_last,
-            trusts_indices};
+    CpuCall call({gradient_of(descriptor_), descriptor_.dtype, descriptor_.geometry},
+                 {forms_[1], forms_[2]}, channels_last, trusts_indices);
+    call.is_gradient_ = true;
+    return call;
   }
 
   // The call from this one's argmax to indices in the same memory format.
@@ -145,6 +150,7 @@ class CpuCall {
   Views forms_;                   // of all tensors, without their data
   std::optional<Layout> layout_;  // if the kernels take those forms with no copy and no check
   nb::object output_shape_, output_strides_;
+  bool is_gradient_ = false;
 };
 
 CpuCall prepare_on_cpu(const char* name, const char* function, const nb::tuple& inputs,
@@ -162,7 +168,12 @@ CpuCall prepare_on_cpu(const char* name, const char* function, const nb::tuple& 
 
 void bind_cpu(nb::module_& module) {
   nb::class_<CpuCall>(module, "CpuCall")
-      .def("__call__", &CpuCall::operator())
+      // nanobind is slower with a variable count of arguments.
+      .def("__call__", [](const CpuCall& call, Any x) { return call({x}); })
+      .def("__call__",
+           [](const CpuCall& call, Any grad, Any codes) {
+             return call({grad, codes});
+           })
       .def("gradient", &CpuCall::gradient)
       .def("indices", &CpuCall::indices)
       .def_prop_ro("output_shape", &CpuCall::output_shape);

@@ -14,6 +14,10 @@ const auto& names() {
     nb::handle shape = PyUnicode_InternFromString("shape");
     nb::handle data_ptr = PyUnicode_InternFromString("data_ptr");
     nb::handle is_contiguous = PyUnicode_InternFromString("is_contiguous");
+    nb::handle is_cpu = PyUnicode_InternFromString("is_cpu");
+    nb::handle is_nested = PyUnicode_InternFromString("is_nested");
+    nb::handle requires_grad = PyUnicode_InternFromString("requires_grad");
+    nb::handle storage_offset = PyUnicode_InternFromString("storage_offset");
     nb::handle is_neg = PyUnicode_InternFromString("is_neg");
     nb::handle stride = PyUnicode_InternFromString("stride");
   } interned;
@@ -72,8 +76,7 @@ View form_of(const Checks& checks, const char* name, Any tensor) {
   return view;
 }
 
-bool has_form(Any tensor, const void* address, const View& form) {
-  if (address == nullptr || !is_aligned(address, form.dtype)) return false;
+bool has_form(Any tensor, const View& form) {
   if (!dtype_of(tensor).is(torch_dtype(form.dtype))) return false;
   const nb::tuple shape = shape_of(tensor);
   if (shape.size() != form.shape.size()) return false;
@@ -91,6 +94,26 @@ bool has_form(Any tensor, const void* address, const View& form) {
 void* address_of(Any tensor) { return pointer_from<void*>(tensor.attr(names().data_ptr)()); }
 
 void* address_of_input(Any tensor) { return pointer_from<void*>(tensor.attr(input_ptr_name())()); }
+
+bool has_storage(Any tensor) {
+  try {
+    // The storage of a meta tensor, or of a zero tensor from autograd, starts at address 0.
+    auto skipped = nb::cast<std::uintptr_t>(tensor.attr(names().storage_offset)());
+    if (skipped > 0) skipped *= nb::cast<std::uintptr_t>(tensor.attr("itemsize"));
+    if (reinterpret_cast<std::uintptr_t>(address_of_input(tensor)) > skipped) return true;
+    return nb::cast<int64_t>(tensor.attr("numel")()) == 0 && !tensor.attr("is_meta").is(Py_True);
+  } catch (const nb::python_error& error) {
+    // A batched gradient has none, and neither has a sparse tensor.
+    if (error.matches(PyExc_RuntimeError)) return false;
+    throw;
+  }
+}
+
+bool is_unnested_on_cpu(Any tensor) {
+  return tensor.attr(names().is_cpu).is(Py_True) && !tensor.attr(names().is_nested).is(Py_True);
+}
+
+bool requires_grad(Any tensor) { return tensor.attr(names().requires_grad).is(Py_True); }
 
 nb::object resolved(Any tensor) {
   if (tensor.attr(names().is_neg)().is(Py_True)) return tensor.attr("resolve_neg")();

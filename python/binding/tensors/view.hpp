@@ -27,8 +27,12 @@ View outline_of(const Checks& checks, const char* name, Any tensor);
 // The same with the strides, unless they are those of a contiguous tensor.
 View form_of(const Checks& checks, const char* name, Any tensor);
 
-// Whether the tensor has that form, and its elements start at this aligned address.
-bool has_form(Any tensor, const void* address, const View& form);
+bool has_form(Any tensor, const View& form);
+
+// Whether its elements are in memory, on any device.
+bool has_storage(Any tensor);
+bool is_unnested_on_cpu(Any tensor);
+bool requires_grad(Any tensor);
 
 // Where an output's first element lies, or an input's.
 void* address_of(Any tensor);

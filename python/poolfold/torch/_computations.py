@@ -30,7 +30,7 @@ class Computation:
     functions: dict[Any, Callable[..., tuple[Any, Arguments]]]
 
     def __init__(self) -> None:
-        self.prepared: dict[bytes | None, Prepared] = {}  # by `_core.call_key`
+        self.prepared: dict[bytes, Prepared] = {}  # by `_core.call_key`
 
     def run(self, input: Tensor, arguments: Arguments, standard: bool = False) -> Any:
         """On poolfold's kernels, or with `standard` on PyTorch's standard operators."""

@@ -8,6 +8,7 @@ from torch import Tensor
 from poolfold import _core
 from poolfold._cuda import cuda_unavailable_reason
 
+PLAIN_TYPES = Tensor, torch.nn.Parameter
 _CUDA_TYPES = frozenset({torch.float32, torch.float16, torch.bfloat16})
 FLOATS = _CUDA_TYPES | {torch.float64}
 ALL_TYPES = FLOATS | {torch.bool} | {
@@ -35,7 +36,7 @@ def is_cuda_tensor(value: object) -> bool:
 
 def is_plain(tensor: object) -> bool:
     """A subclass may have its own meaning for PyTorch's operators, or no memory."""
-    return type(tensor) is Tensor or type(tensor) is torch.nn.Parameter
+    return type(tensor) in PLAIN_TYPES
 
 
 def only_wraps_functions(tensor: Any) -> bool:

@@ -6,6 +6,7 @@ A release may drop any of these names. Calls then go to PyTorch's own operators,
 import inspect
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -25,6 +26,8 @@ def _find(name: str) -> Callable[..., Any]:
 
 under_transform = _find("_are_functorch_transforms_active")
 under_dispatch_mode = _find("_len_torch_dispatch_stack")
+under_jit_trace = _find("_is_tracing")  # `torch.jit.is_tracing`, without two calls in Python
+under_profiler = partial(getattr, profiler, "_is_profiler_enabled", True)
 _transforms = _find("_functorch.get_interpreter_stack")
 _saved_tensors_hooks = _find("_autograd._top_saved_tensors_default_hooks")
 
@@ -35,10 +38,6 @@ def under_functionalize() -> bool:
 
 def under_forward_mode() -> bool:
     return getattr(forward_ad, "_current_level", 0) >= 0
-
-
-def under_profiler() -> bool:
-    return getattr(profiler, "_is_profiler_enabled", True)
 
 
 def checkpoint_hook() -> Any:

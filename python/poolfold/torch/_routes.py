@@ -11,7 +11,6 @@ from torch import Tensor
 from poolfold import _core
 from poolfold.torch import _devices, _internals
 from poolfold.torch._computations import Arguments, Computation
-from poolfold.torch._eager import is_ordinary, is_recorded
 from poolfold.torch._traced import is_onnx_export
 from poolfold.torch._window import is_constant
 
@@ -36,8 +35,7 @@ def call(computation: Computation, input: Any, arguments: Arguments, policy: Pol
             return torch.compiler.disable(call)(computation, input, arguments, policy)
         return _run(computation, input, arguments, policy)[0]
     watch = watcher.get()
-    if not watch and is_ordinary(input):
-        key = _core.call_key(input, arguments, is_recorded(input))
+    if not watch and (key := _core.call_key(input, arguments)) is not None:
         if prepared := computation.prepared.get(key):
             return prepared(input)
         if (result := _prepare_and_run(computation, input, arguments, policy, key)) is not None:
@@ -54,7 +52,7 @@ def call(computation: Computation, input: Any, arguments: Arguments, policy: Pol
 
 
 def _prepare_and_run(
-    computation: Computation, input: Tensor, arguments: Arguments, policy: Policy, key: bytes | None
+    computation: Computation, input: Tensor, arguments: Arguments, policy: Policy, key: bytes
 ) -> Any:
     """Keep the call for the next time. Return None where `_run` must decide who makes it."""
     try:

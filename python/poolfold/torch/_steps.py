@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 
 from poolfold import _core
-from poolfold.torch._eager import is_final_gradient
 
 
 class Step(NamedTuple):
@@ -40,6 +40,6 @@ def backward(ctx: Any, grad: Tensor | None, *_: object) -> tuple[None, Tensor | 
     if grad is None:
         return None, None
     step = ctx.step
-    if is_final_gradient(grad):
+    if not torch.compiler.is_compiling() and _core.is_final_gradient(grad):
         return None, step.backward(grad, *ctx.saved_tensors)
     return None, step.operator.backward(_Context(step.shape, step.rest, ctx.saved_tensors), grad)

@@ -59,6 +59,7 @@ std::initializer_list<Implementation> implementations() {
   static const std::initializer_list<Implementation> list = {
       {"direct_flat", Kind::pool, direct::flat},
       {"direct_scan", Kind::pool, direct::scan},
+      {"direct_cascade", Kind::pool, direct::cascade},
       {"direct_descend", Kind::pool, direct::descend},
       {"direct_rolling", Kind::pool, direct::rolling},
       {"direct_slide", Kind::pool, direct::slide},

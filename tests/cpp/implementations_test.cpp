@@ -106,6 +106,7 @@ TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   EXPECT_EQ(choice_for(descriptor_of(kMaxPoolWithArgmax, square(56, 5, 1))), "direct_descend");
   EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(56, 3, 1))), "direct_descend_grad");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPoolWithArgmax, square(56, 7, 1))), "direct_slide");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(512, 9, 1))), "direct_cascade");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(320, 3, 2))), "direct_pairs");
   const Slide same{4, 3, 1, 1, 1, 1};
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, {DType::float32, 2, 64, {same, same}})),
@@ -149,7 +150,7 @@ TEST(Implementations, FewRowsAndSmallPlanesHaveKernelsOfTheirOwn) {
   if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
   const auto signal = [](Slide slide) { return Problem{DType::float32, 1, 1, {slide}}; };
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({8000, 4, 4}))), "direct_pairs");
-  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({8000, 2, 1}))), "direct_pairs");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({8000, 2, 1}))), "direct_cascade");
   EXPECT_EQ(choice_for(descriptor_of(kAvgPool, signal({8000, 22, 5}))), "direct_sequence_average");
   const Problem patches{DType::float32, 2, 64, {{14, 7, 7}, {14, 7, 7}}};
   EXPECT_EQ(choice_for(descriptor_of(kFold, patches)), "direct_listed_fold");
@@ -191,7 +192,7 @@ TEST(Implementations, ADirectKernelThatMeetsANaNHandsTheCallOn) {
 TEST(Implementations, EveryTypeIsPooledInVectors) {
   for (int type = 0; type <= static_cast<int>(DType::boolean); ++type) {
     for (const Operator& op : {kMaxPool, kMaxPoolWithArgmax, kMinPool.with(Codes::indices)}) {
-      const Problem problem = square(200, 41, 1, static_cast<DType>(type));
+      const Problem problem = square(200, 41, 2, static_cast<DType>(type));
       EXPECT_EQ(choice_for(descriptor_of(op, problem)), "simd_pool") << describe(problem);
     }
   }
@@ -200,8 +201,11 @@ TEST(Implementations, EveryTypeIsPooledInVectors) {
 TEST(Implementations, EveryTypeHasAdaptiveMaximaInVectors) {
   if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
   for (int type = 0; type <= static_cast<int>(DType::boolean); ++type) {
-    const ConstView x{nullptr, static_cast<DType>(type), {2, 8, 61, 50}};
-    EXPECT_EQ(choice_for(poolfold::describe(kAdaptiveMaxPool, {x}, {}, {7, 7})), "direct_adaptive");
+    // The choice between these widths depends on the count of lanes.
+    for (const auto& [width, kernel] : {std::pair{10, "direct_adaptive"}, {500, "direct_taps"}}) {
+      const ConstView x{nullptr, static_cast<DType>(type), {2, 8, 61, width}};
+      EXPECT_EQ(choice_for(poolfold::describe(kAdaptiveMaxPool, {x}, {}, {7, 7})), kernel);
+    }
   }
 }
 

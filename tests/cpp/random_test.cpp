@@ -32,12 +32,13 @@ bool starts_with(const std::string& name, const char* prefix) { return name.rfin
 // The general implementations take problems of each size, and a direct one those of one size.
 bool is_meant_for(const std::string& name, Size size) {
   static const std::map<std::string, Size> sizes = {
-      {"direct_flat", Size::sliding},     {"direct_rolling", Size::sliding},
-      {"direct_slide", Size::sliding},    {"direct_scan", Size::sliding},
-      {"direct_descend", Size::sliding},  {"direct_descend_grad", Size::sliding},
-      {"direct_raster", Size::sliding},   {"direct_patch_fold", Size::sliding},
-      {"direct_pairs", Size::halving},    {"direct_gather", Size::halving},
-      {"direct_row_fold", Size::halving}, {"direct_row_unfold", Size::halving}};
+      {"direct_cascade", Size::sliding},      {"direct_flat", Size::sliding},
+      {"direct_rolling", Size::sliding},      {"direct_slide", Size::sliding},
+      {"direct_scan", Size::sliding},         {"direct_descend", Size::sliding},
+      {"direct_descend_grad", Size::sliding}, {"direct_raster", Size::sliding},
+      {"direct_patch_fold", Size::sliding},   {"direct_pairs", Size::halving},
+      {"direct_gather", Size::halving},       {"direct_row_fold", Size::halving},
+      {"direct_row_unfold", Size::halving}};
   if (cpu::available_isas().front() == cpu::Isa::portable) return false;
   if (name == "direct_adaptive") return false;  // averages_test.cpp has its problems
   const auto found = sizes.find(name);
@@ -114,7 +115,7 @@ std::vector<Problem> each_type_and_stride(Use use, bool floats_only) {
 }
 
 // Rows that outgrow a direct kernel's scratch, at each count of lanes, and far strides and gaps.
-void add_long_rows(std::vector<Problem>& problems, Use use) {
+void add_long_rows(std::vector<Problem>& problems, Use use, bool floats_only) {
   if (use == Use::columns) {
     problems.push_back({DType::float32, 1, 2, {{20, 2, 1}, {8, 8, 1 << 20}}});
     problems.push_back({DType::float32, 1, 1, {{20000, 9, 1, 1000}}});
@@ -180,6 +181,17 @@ void add_long_rows(std::vector<Problem>& problems, Use use) {
     add_wide(DType::float32, 32, {depth, {36, 3, 2, 1, 1, 1}, {31, 2, 2}});
   add_wide(DType::float16, 448, {{5, 3, 2, 1, 1, 1}, {12, 2, 2}, {11, 3, 2, 1, 1, 1}});
   add_wide(DType::float64, 112, {{5, 3, 2, 1, 2, 1}, {14, 1, 1}, {61, 2, 1}});
+  // Rings of rows in several pieces, in tiles that are cut on each axis, and streamed or not.
+  const auto same = [](int64_t extent, int64_t kernel, int64_t dilation = 1) {
+    return Slide{extent, kernel, 1, dilation, kernel / 2, kernel / 2};
+  };
+  add_wide(DType::float64, 40, {same(7, 9), same(35, 3), same(67, 2)});
+  add_wide(DType::float32, 48, {same(21, 3, 2), same(12, 2), same(30, 4, 3)});
+  for (const DType dtype : {DType::float32, DType::bfloat16, DType::uint8}) {
+    if (dtype == DType::uint8 && floats_only) continue;
+    problems.push_back({dtype, 1, 1, {same(40, 7), same(2240, 5)}});
+    problems.push_back({dtype, 1, 1, {same(9001, 30, 2)}});
+  }
   add_wide(DType::bfloat16, 1030, {{12, 12, 1}, {11, 11, 1}});
   add_wide(DType::float32, 1030, {{150, 70, 9, 2, 3, 5}});
   add_wide(DType::float32, 1100, {{23, 19, 2, 1, 1, 1}, {2, 1, 1}});
@@ -197,7 +209,7 @@ class Random : public testing::TestWithParam<Size> {
     const size_t drawn = counts[static_cast<int>(GetParam())];
     std::vector<Problem> fixed;
     if (GetParam() == Size::small) fixed = each_type_and_stride(use, floats_only);
-    if (GetParam() == Size::sliding) add_long_rows(fixed, use);
+    if (GetParam() == Size::sliding) add_long_rows(fixed, use, floats_only);
     for (size_t i = 0; i < drawn + fixed.size() && !HasFailure(); ++i) {
       RandomCase random(first_seed() + i);
       const Problem problem =

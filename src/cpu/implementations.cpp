@@ -89,6 +89,7 @@ std::initializer_list<Implementation> implementations() {
       {"direct_listed_fold", Kind::fold, direct::listed},
       {"direct_row_fold", Kind::fold, direct::row_fold},
       {"direct_patch_fold", Kind::fold, direct::patch_fold},
+      {"direct_comb_fold", Kind::fold, direct::comb_fold},
       {"direct_phase_fold", Kind::fold, direct::phase_fold},
       {"direct_transposed_fold", Kind::fold, direct::transposed_fold},
       {"simd_fold", Kind::fold, fold_by_programs},

@@ -131,6 +131,7 @@ TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   EXPECT_EQ(choice_for(descriptor_of(kFold, square(128, 64, 1))), "direct_accumulate");
   EXPECT_EQ(choice_for(descriptor_of(kFold, square(224, 16, 16))), "direct_patch_fold");
   EXPECT_EQ(choice_for(descriptor_of(kFold, square(224, 16, 8))), "direct_phase_fold");
+  EXPECT_EQ(choice_for(descriptor_of(kFold, square(512, 64, 32))), "direct_comb_fold");
   EXPECT_EQ(choice_for(descriptor_of(kFold, square(56, 3, 1))), "direct_row_fold");
   EXPECT_EQ(choice_for(descriptor_of(kUnfold, square(56, 3, 2))), "direct_row_unfold");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(96, 3, 3))), "direct_pairs");

@@ -129,6 +129,11 @@ void add_long_rows(std::vector<Problem>& problems, Use use, bool floats_only) {
         }
       }
     }
+    // Combs whose teeth are streamed, cut by the padding, or short of taps or of phases.
+    for (const DType dtype : {DType::float32, DType::float16, DType::float64}) {
+      problems.push_back({dtype, 1, 2, {{12, 4, 2, 1, 1, 2}, {448, 128, 64, 1, 32, 64}}});
+      problems.push_back({dtype, 1, 1, {{6, 4, 2}, {7, 2, 3}, {300, 75, 37, 1, 5, 40}}});
+    }
     // Channels too large to prefetch whole, with more rows than one list holds.
     problems.push_back({DType::float32, 1, 2, {{1500, 3, 1, 1, 1, 1}, {21, 3, 1, 1, 1, 1}}});
     problems.push_back(

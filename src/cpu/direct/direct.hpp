@@ -35,6 +35,7 @@ Outcome listed(const Descriptor& descriptor, const PlanContext& context);
 
 Outcome row_fold(const Descriptor& descriptor, const PlanContext& context);
 Outcome patch_fold(const Descriptor& descriptor, const PlanContext& context);
+Outcome comb_fold(const Descriptor& descriptor, const PlanContext& context);
 Outcome phase_fold(const Descriptor& descriptor, const PlanContext& context);
 Outcome transposed_fold(const Descriptor& descriptor, const PlanContext& context);
 // Takes any fold, so it comes after the tile programs, which ask whether to leave it the call.

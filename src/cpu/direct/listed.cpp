@@ -83,8 +83,17 @@ namespace poolfold::cpu::direct {
 namespace {
 
 // Tile programs join the rows of windows that are dense and short, or a pixel apart.
-bool has_short_rows(const Axis& width) {
+bool has_short_rows(const Descriptor& descriptor, const PlanContext& context) {
+  const Axis& width = descriptor.geometry.axes[2];
   if (width.dilation > 1 && width.kernel > 1) return width.windows <= (width.stride > 1 ? 6 : 3);
+  if (descriptor.kind == Kind::fold) {
+    if (width.stride > 4 && width.kernel > width.stride) return false;  // Phases fill the lanes.
+  } else if (context.isa != Isa::avx512 && width.kernel > 1) {
+    // Each end of a row costs several stores, unless long rows of taps are transposed.
+    const bool transposes =
+        width.kernel >= 8 && width.before == 0 && descriptor.geometry.windows() >= 8;
+    if (!transposes) return width.windows <= (width.stride > 1 ? 7 : 5);
+  }
   return width.stride > 1 && width.kernel >= 5 && width.windows <= 3;
 }
 
@@ -99,7 +108,8 @@ Outcome listed(const Descriptor& descriptor, const PlanContext& context) {
   if (std::max(entries, geometry.pixels()) > 0xffff) return Declined{"a plane is not small"};
   if (!context.ignores_cost) {
     if (geometry.outer() < kFewestPlanes) return Declined{"too few planes would share the list"};
-    if (!has_short_rows(geometry.axes[2])) return Declined{"a row of windows fills enough lanes"};
+    if (!has_short_rows(descriptor, context))
+      return Declined{"a row of windows fills enough lanes"};
   }
   const int64_t planes = std::max(kFewestPlanes, fair_share(descriptor, context, geometry.outer()));
   const int64_t scratch = 2 * entries + 8 * geometry.pixels() + 3 * kCacheLine;

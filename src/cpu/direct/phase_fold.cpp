@@ -229,7 +229,8 @@ Outcome phase_fold(const Descriptor& descriptor, const PlanContext& context) {
     const int64_t shortest = has_many_terms && context.isa == Isa::avx512 ? 3 : 5;
     if (width.stride < shortest) return Declined{"the stride is short"};
     if (width.windows == 1) return Declined{"a row has one window"};
-    if (depth.extent * height.extent < 4) return Declined{"too few rows would share the tables"};
+    if (depth.extent * height.extent < 4 && (width.windows >= 16 || width.kernel <= width.stride))
+      return Declined{"too few rows would share the tables"};
     if (width.kernel <= width.stride && width.windows >= 32)
       return Declined{"long rows of single terms are transposed faster whole"};
   }

@@ -193,11 +193,13 @@ Outcome row_unfold(const Descriptor& descriptor, const PlanContext& context) {
   if (std::max(geometry.pixels(), tap_pitches(geometry)[kHeight]) > 1 << 20)
     return Declined{"a channel is large"};
   if (!context.ignores_cost) {
-    if (width.windows < 12 || bytes_moved(descriptor) < 64 << 10)
+    if (width.windows < (width.stride == 2 ? 12 : 8) || bytes_moved(descriptor) < 64 << 10)
       return Declined{"a tile program joins short rows"};
-    // A row of taps is prefetched whole, and written through the cache.
-    if (tap_pitches(geometry)[kHeight] * size_of(descriptor.dtype) > 192 << 10 ||
-        residence_of(bytes_moved(descriptor) / 4) == Residence::memory)
+    // A row of taps is prefetched whole, and written through the cache. Without AVX-512, a tile
+    // program is slow at a stride of 3.
+    const bool is_large = tap_pitches(geometry)[kHeight] * size_of(descriptor.dtype) > 192 << 10 ||
+                          residence_of(bytes_moved(descriptor) / 4) == Residence::memory;
+    if (is_large && (width.stride != 3 || context.isa == Isa::avx512))
       return Declined{"a tile program streams large columns"};
   }
   Extents taps = tap_extents(geometry);

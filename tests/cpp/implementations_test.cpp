@@ -237,7 +237,7 @@ TEST(Implementations, NarrowVectorsLeaveSmallSearchesAndLongFramesToTilePrograms
   const Descriptor search =
       descriptor_of(kMaxPoolWithArgmax, {DType::float32, 2, 8, {three, three, three}});
   EXPECT_EQ(choice_on_avx2(search, cpu::Residence::core), "simd_pool");
-  const Descriptor frames = descriptor_of(kFold, {DType::float32, 8, 1, {{262912, 1024, 256}}});
+  const Descriptor frames = descriptor_of(kFold, {DType::float16, 8, 1, {{262912, 1024, 256}}});
   EXPECT_EQ(choice_on_avx2(frames, cpu::Residence::memory), "simd_fold");
   EXPECT_EQ(choice_on_avx2(frames, cpu::Residence::core), "direct_transposed_fold");
 }

@@ -24,7 +24,8 @@ using direct::Delay;
 using direct::Stage;
 using direct::Stages;
 
-template <class T>
+// Unless it keeps NaNs, which costs more, it fails on one.
+template <class T, bool kKeepsNan>
 class Cascade {
   using Key = SortKey<Max, T>;
   using D = typename Key::D;
@@ -86,6 +87,10 @@ class Cascade {
   }
 
  private:
+  static HWY_INLINE V larger(V a, V b) {
+    return kKeepsNan ? combine<Max>(D(), a, b) : hn::Max(a, b);
+  }
+
   // One row through the first `delays` of the rings. False on a NaN.
   template <int64_t kDelays>
   HWY_INLINE bool push(int64_t delays, const Lane* src, Lane* dst) {
@@ -115,7 +120,7 @@ class Cascade {
       }
     }
     POOLFOLD_EACH_BELOW(i, kDelays) delays_[i].advance(sizes_.row);
-    return !poison.is_nan();
+    return kKeepsNan || !poison.is_nan();
   }
 
   // Of the width's last stage.
@@ -123,8 +128,8 @@ class Cascade {
     const Lane *own, *near, *far;
 
     HWY_INLINE V max_at(int64_t i) const {
-      return hn::Max(hn::Max(hn::LoadU(D(), own + i), hn::LoadU(D(), near + i)),
-                     hn::LoadU(D(), far + i));
+      return larger(larger(hn::LoadU(D(), own + i), hn::LoadU(D(), near + i)),
+                    hn::LoadU(D(), far + i));
     }
   };
 
@@ -187,9 +192,9 @@ class Cascade {
     const auto finish_vector = [&](int64_t at, auto lanes) POOLFOLD_INLINE {
       V best = taps.max_at(at);
       POOLFOLD_EACH_BELOW(i, kDelays) {
-        const V earlier = hn::Max(hn::Load(d, near[i] + at), hn::Load(d, far[i] + at));
+        const V earlier = larger(hn::Load(d, near[i] + at), hn::Load(d, far[i] + at));
         hn::Store(best, d, far[i] + at);
-        best = hn::Max(best, earlier);
+        best = larger(best, earlier);
       }
       store(Key::to_bits(best), d, out + at, lanes);
     };
@@ -216,18 +221,21 @@ class Cascade {
   int64_t count_ = 0, count_in_height_ = 0;
 };
 
-template <class T>
+template <class T, bool kKeepsNan>
 bool cascade(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch) {
-  Cascade<T> rows(call, tensors, tile, scratch);
+  Cascade<T, kKeepsNan> rows(call, tensors, tile, scratch);
   for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
     if (!rows.pool(outer)) return false;
   }
   return true;
 }
 
-direct::Kernel choose_kernel(const Descriptor& descriptor) {
-  return visit(descriptor.dtype,
-               [](auto type) -> direct::Kernel { return cascade<typename decltype(type)::type>; });
+// The keys of a 16-bit float keep NaNs at no cost.
+direct::Kernel choose_kernel(const Descriptor& descriptor, bool expects_nan) {
+  return visit(descriptor.dtype, [&](auto type) -> direct::Kernel {
+    using T = typename decltype(type)::type;
+    return expects_nan ? cascade<T, std::is_floating_point_v<T>> : cascade<T, false>;
+  });
 }
 
 #endif
@@ -292,7 +300,6 @@ Extents choose_tile(const Descriptor& descriptor, const PlanContext& context) {
 Outcome cascade(const Descriptor& descriptor, const PlanContext& context) {
   constexpr int64_t kMostScratch = 3 << 20, kLongestSpan = 1024;
   if (const auto declined = check_pooling(descriptor, context)) return *declined;
-  if (context.expects_nan) return Declined{"x holds a NaN"};
   if (descriptor.codes != Codes::none) return Declined{"the call has codes"};
   const Geometry& geometry = descriptor.geometry;
   for (const Axis& axis : geometry.axes) {
@@ -309,8 +316,10 @@ Outcome cascade(const Descriptor& descriptor, const PlanContext& context) {
   const Extents tile = choose_tile(descriptor, context);
   const int64_t scratch = CascadeSizes(descriptor, tile).scratch;
   if (scratch > kMostScratch) return Declined{"the rings are large"};
-  return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
-                    {pooled_extents(geometry), tile, scratch, 2});
+  using Choose = Kernel (*)(const Descriptor&, bool);
+  const Kernel kernel =
+      POOLFOLD_CHOOSE(context.isa, choose_kernel, Choose{})(descriptor, context.expects_nan);
+  return plan_tiles(descriptor, context, kernel, {pooled_extents(geometry), tile, scratch, 2});
 }
 
 }  // namespace poolfold::cpu::direct

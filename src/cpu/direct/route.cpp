@@ -35,16 +35,17 @@ class Router {
         out_(static_cast<Stored<T>*>(tensors[2]) + tile[kOuter].begin * call.x_pitches[kOuter] +
              tile[kInner].begin) {}
 
-  // A 16-bit type can only if it has one window, whose term is then copied.
   void route_in_place(bool is_cached) const {
-    for_each_run(pixels_, [&](int64_t /*done*/, Stored<T>* run, int64_t count)
-                              HWY_ATTR { fill_with_zeros(run, count, is_cached); });
-    add({0, windows_}, pixels_, out_ + pixels_.begin * inner_, inner_);
+    clear(pixels_, is_cached);
+    for_each_term(
+        {0, windows_}, pixels_,
+        [out = out_ + pixels_.begin * inner_, pitch = inner_](
+            Lane term, int64_t pixel, int64_t channel) { out[pixel * pitch + channel] += term; });
   }
 
   // A 16-bit type is summed in scratch, a band of pixels at a time. A band skips the blocks of
   // windows that name none of its pixels.
-  void route_in_bands(std::byte* scratch) const {
+  void route_in_bands(std::byte* scratch, bool is_sparse, bool is_cached) const {
     auto* const named = reinterpret_cast<Range*>(scratch);
     auto* const sums = reinterpret_cast<Lane*>(named + kRoutedBlocks);
     const int64_t band = kRoutedSums / channels_;
@@ -56,11 +57,25 @@ class Router {
     for (int64_t i = 0; has_bands && i * block < windows_; ++i) named[i] = named_by(windows_of(i));
     for (int64_t first = pixels_.begin; first < pixels_.end; first += band) {
       const Range some{first, std::min(first + band, pixels_.end)};
-      fill_with_zeros(sums, planes_ * some.size() * channels_);
-      for (int64_t i = 0; i * block < windows_; ++i) {
-        if (!has_bands || (named[i].end > some.begin && named[i].begin < some.end))
-          add(windows_of(i), some, sums, channels_);
+      const auto add_terms = [&](auto add) HWY_ATTR {
+        for (int64_t i = 0; i * block < windows_; ++i) {
+          if (!has_bands || (named[i].end > some.begin && named[i].begin < some.end))
+            for_each_term(windows_of(i), some, add);
+        }
+      };
+      const int64_t channels = channels_, inner = inner_;
+      if (is_sparse) {
+        Stored<T>* const out = out_ + first * inner;
+        clear(some, is_cached);
+        add_terms([=](Lane term, int64_t pixel, int64_t channel) POOLFOLD_INLINE {
+          add_sparse_term<T>(term, sums[pixel * channels + channel], out[pixel * inner + channel]);
+        });
+        continue;
       }
+      fill_with_zeros(sums, planes_ * some.size() * channels);
+      add_terms([=](Lane term, int64_t pixel, int64_t channel) {
+        sums[pixel * channels + channel] += term;
+      });
       for_each_run(some, [&](int64_t done, Stored<T>* run, int64_t count)
                              HWY_ATTR { write_run<T>(sums + done, run, count, false); });
     }
@@ -75,20 +90,22 @@ class Router {
     for (int64_t i = 0; i < pixels.size(); ++i) f(i * channels_, first + i * inner_, channels_);
   }
 
-  // `sums` starts at the first of the pixels, which are `pitch` apart.
-  template <class Sum>
-  HWY_NOINLINE void add(Range windows, Range pixels, Sum* sums, int64_t pitch) const {
+  void clear(Range pixels, bool is_cached) const {
+    for_each_run(pixels, [&](int64_t /*done*/, Stored<T>* run, int64_t count)
+                             HWY_ATTR { fill_with_zeros(run, count, is_cached); });
+  }
+
+  // Calls `add(term, pixel, channel)`. The pixel counts from the first of these, through all
+  // planes.
+  template <class Add>
+  HWY_NOINLINE void for_each_term(Range windows, Range pixels, Add add) const {
     const Router self = *this;  // No store can change a copy, so it stays in registers.
-    const auto size = static_cast<uint64_t>(pixels.size());
-    for (int64_t plane = 0; plane < self.planes_; ++plane, sums += size * pitch) {
+    const int64_t size = pixels.size();
+    for (int64_t plane = 0; plane < self.planes_; ++plane) {
       const auto add_term = [&](int64_t at, int64_t channel) POOLFOLD_INLINE {
-        const auto pixel = static_cast<uint64_t>(self.indices_[at] - pixels.begin);
-        if (pixel >= size) return;
-        if constexpr (std::is_same_v<Sum, Lane>) {
-          sums[pixel * pitch + channel] += Number<T>::read_one(self.grad_, at);
-        } else {
-          sums[pixel * pitch + channel] = self.grad_.data[at];
-        }
+        const int64_t pixel = self.indices_[at] - pixels.begin;
+        if (static_cast<uint64_t>(pixel) < static_cast<uint64_t>(size))
+          add(Number<T>::read_one(self.grad_, at), plane * size + pixel, channel);
       };
       const int64_t first = self.first_ + (plane * self.windows_ + windows.begin) * self.inner_;
       const int64_t end = first + windows.size() * self.inner_;
@@ -126,12 +143,10 @@ bool route(const Call& call, const Pointers& tensors, const Box& tile,
            [[maybe_unused]] std::byte* scratch) {
   const Router<T> router(call, tensors, tile);
   if constexpr (kIsHalf<T>) {
-    if (call.geometry.windows() != 1) {
-      router.route_in_bands(scratch);
-      return true;
-    }
+    router.route_in_bands(scratch, has_sparse_terms(call.geometry), !call.streams);
+  } else {
+    router.route_in_place(!call.streams);
   }
-  router.route_in_place(!call.streams);
   return true;
 }
 

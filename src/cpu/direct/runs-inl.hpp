@@ -54,6 +54,19 @@ HWY_INLINE void write_run(const typename Number<T>::Lane* results, Stored<T>* to
   write_through_cache(tail, count);
 }
 
+// Adds a term to a 16-bit output of zeros that few terms reach, with no pass over all the sums. A
+// sum of T is never too small for T, so an output of zero says that its sum is zero or unwritten.
+template <class T>
+HWY_INLINE void add_sparse_term(float term, float& sum, Stored<T>& output) {
+  const hn::CappedTag<float, 1> d;
+  sum = term + (HWY_LIKELY(output == 0) ? 0 : sum);
+  Number<T>::write_sum(hn::Set(d, sum), d, &output, Whole{});
+}
+
+inline bool has_sparse_terms(const Geometry& geometry) {
+  return geometry.windows() <= geometry.pixels() / 8;
+}
+
 // The latest results, which are one run of the output.
 template <class T>
 class RunBuffer {

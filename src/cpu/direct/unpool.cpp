@@ -81,11 +81,18 @@ bool unpool_pixels(const Call& call, const Pointers& tensors, const Box& tile, s
   const int64_t size = volume(extents_of(tile));
   Stored<T>* const out =
       static_cast<Stored<T>*>(tensors[2]) + offset_of(corner_of(tile), call.x_pitches);
-  if (kIsHalf<T> && !direct::windows_overlap(call.geometry)) {
-    fill_with_zeros(out, size, !call.streams);
-    for_each_term(call, tensors[1], tile,
-                  [&](int32_t place, int64_t at) POOLFOLD_INLINE { out[place] = grad.data[at]; });
-    return true;
+  if constexpr (kIsHalf<T>) {
+    const bool overlap = direct::windows_overlap(call.geometry);
+    if (!overlap || has_sparse_terms(call.geometry)) {
+      auto* const sums = reinterpret_cast<Lane*>(scratch);
+      fill_with_zeros(out, size, !call.streams);
+      for_each_term(call, tensors[1], tile, [&](int32_t place, int64_t at) POOLFOLD_INLINE {
+        if (overlap)
+          return add_sparse_term<T>(Number<T>::read_one(grad, at), sums[place], out[place]);
+        out[place] = grad.data[at];
+      });
+      return true;
+    }
   }
   const bool in_scratch = kIsHalf<T> || call.streams;
   auto* const sums = reinterpret_cast<Lane*>(in_scratch ? static_cast<void*>(scratch) : out);

@@ -20,7 +20,7 @@ set(kernels
   cpu/average/sequences.cpp cpu/average/stencil.cpp cpu/average/uneven.cpp
   cpu/direct/accumulate.cpp cpu/direct/adaptive.cpp cpu/direct/cascade.cpp cpu/direct/channels.cpp
   cpu/direct/comb_fold.cpp cpu/direct/descend.cpp cpu/direct/descend_grad.cpp cpu/direct/flat.cpp
-  cpu/direct/gather.cpp cpu/direct/indices.cpp cpu/direct/listed.cpp cpu/direct/pairs.cpp
+  cpu/direct/gather.cpp cpu/direct/indices.cpp cpu/direct/listed.cpp cpu/direct/neighbours.cpp cpu/direct/pairs.cpp
   cpu/direct/patch_fold.cpp cpu/direct/raster.cpp
   cpu/direct/phase_fold.cpp cpu/direct/rolling.cpp cpu/direct/route.cpp cpu/direct/row_fold.cpp
   cpu/direct/row_unfold.cpp cpu/direct/scan.cpp

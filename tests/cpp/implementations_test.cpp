@@ -111,6 +111,8 @@ TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   const Slide same{4, 3, 1, 1, 1, 1};
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, {DType::float32, 2, 64, {same, same}})),
             "direct_flat");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, {DType::float32, 2, 64, {same, same, same}})),
+            "direct_neighbours");
   Problem channels_last = square(8, 2, 2);
   channels_last.channels = 256;
   channels_last.channels_last = true;

@@ -40,7 +40,8 @@ bool is_meant_for(const std::string& name, Size size) {
       {"direct_gather", Size::halving},       {"direct_row_fold", Size::halving},
       {"direct_row_unfold", Size::halving}};
   if (cpu::available_isas().front() == cpu::Isa::portable) return false;
-  if (name == "direct_adaptive") return false;  // averages_test.cpp has its problems
+  if (name == "direct_adaptive") return false;    // averages_test.cpp has its problems
+  if (name == "direct_neighbours") return false;  // Only fixed problems have its window.
   const auto found = sizes.find(name);
   return size == (found == sizes.end() ? Size::apart : found->second);
 }
@@ -192,6 +193,16 @@ void add_long_rows(std::vector<Problem>& problems, Use use, bool floats_only) {
   };
   add_wide(DType::float64, 40, {same(7, 9), same(35, 3), same(67, 2)});
   add_wide(DType::float32, 48, {same(21, 3, 2), same(12, 2), same(30, 4, 3)});
+  // A pixel and its neighbours, in blocks of volumes or of one plane, which may be streamed.
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    for (const int64_t extent : {1, 2, 7, 12, 13}) {
+      const int64_t dilation = extent < 7 ? 1 : 1 + extent % 2;
+      const Slide gapped{extent, 3, 1, dilation, dilation, dilation};
+      problems.push_back({dtype, 1, 9, {same(4, 3), same(extent, 3), same(extent, 3)}});
+      problems.push_back({dtype, 1, 5, {gapped, gapped, gapped}});
+      add_wide(dtype, 3, {same(3, 3), same(5, 3), gapped});
+    }
+  }
   for (const DType dtype : {DType::float32, DType::bfloat16, DType::uint8}) {
     if (dtype == DType::uint8 && floats_only) continue;
     problems.push_back({dtype, 1, 1, {same(40, 7), same(2240, 5)}});

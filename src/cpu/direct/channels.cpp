@@ -246,8 +246,9 @@ bool beats_tile_programs(const Descriptor& descriptor, const PlanContext& contex
       is_wide(geometry.inner(), lanes)) {
     return true;
   }
-  if (descriptor.codes == Codes::none)
-    return geometry.windows() == 1 && geometry.inner() * size_of(descriptor.dtype) >= 256;
+  const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
+  if (pixel_bytes > 2 << 10 && geometry.taps() > 9 && !windows_overlap(geometry)) return true;
+  if (descriptor.codes == Codes::none) return geometry.windows() == 1 && pixel_bytes >= 256;
   return descriptor.codes == Codes::indices || (geometry.taps() > 9 && geometry.inner() >= lanes);
 }
 

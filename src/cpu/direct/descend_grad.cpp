@@ -129,6 +129,7 @@ Outcome descend_grad(const Descriptor& descriptor, const PlanContext& context) {
       height.dilation * width.dilation == 1 && width.extent * geometry.inner() >= 512) {
     return Declined{"blocks of long rows cost less"};
   }
+  if (const auto declined = check_gathering_cost(descriptor, context)) return *declined;
   return plan_descent(descriptor, context, kernel);
 }
 

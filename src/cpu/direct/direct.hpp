@@ -7,6 +7,7 @@
 namespace poolfold::cpu::direct {
 
 // Max pooling, named for what lies along the lanes of a vector or for how the windows move.
+Outcome neighbours(const Descriptor& descriptor, const PlanContext& context);
 Outcome flat(const Descriptor& descriptor, const PlanContext& context);
 Outcome cascade(const Descriptor& descriptor, const PlanContext& context);
 Outcome descend(const Descriptor& descriptor, const PlanContext& context);

@@ -243,6 +243,7 @@ Outcome gather(const Descriptor& descriptor, const PlanContext& context) {
       (width.kernel == 2 || lanes < 16)) {
     return Declined{"only a tile program streams such vectors"};
   }
+  if (const auto declined = check_gathering_cost(descriptor, context)) return *declined;
   // The edges are the pixels within a kernel and a vector of either end of a row.
   const int64_t edges = geometry.inner() == 1 ? 8
                                               : 2 * (width.kernel + lanes / geometry.inner() + 1) *

@@ -258,6 +258,8 @@ Outcome raster(const Descriptor& descriptor, const PlanContext& context) {
       return Declined{"the windows are large or overlap far"};
     if (geometry.inner() * size_of(descriptor.dtype) > 2 << 10)
       return Declined{"the taps of such wide pixels would share a set of the cache"};
+    if (geometry.taps() > 64 && geometry.inner() * size_of(descriptor.dtype) >= 1 << 10)
+      return Declined{"a long window of wide pixels goes faster in runs of taps"};
     if (4 * geometry.windows() > 3 * geometry.pixels())
       return Declined{"a tile program joins windows that lie side by side"};
   }

@@ -274,7 +274,9 @@ Outcome scan(const Descriptor& descriptor, const PlanContext& context) {
       (transposes ? std::max(ceil_div(geometry.pixels(), 2), geometry.windows()) : 0);
   if (entries > kMostScratchBytes / (2 * bytes)) return Declined{"the images are not small"};
   if (!context.ignores_cost) {
-    const int64_t shortest = transposes && context.isa == Isa::avx512 && width.extent > 14 ? 9 : 5;
+    const bool has_masks = context.isa == Isa::avx512;
+    const bool has_long_rows = transposes && width.extent > (has_masks ? 14 : 19);
+    const int64_t shortest = !has_long_rows ? 5 : has_masks ? 9 : 6;
     if (std::min(height.kernel, width.kernel) < shortest) return Declined{"the window is small"};
     if (const auto declined = check_sliding_cost(descriptor, context)) return *declined;
   }

@@ -16,6 +16,24 @@ inline constexpr int64_t kMostBytesInOrder = 256 << 10;
 inline constexpr int64_t kFlatStepBytes = 256;
 constexpr int64_t images_in_flat_block(int64_t image_bytes) { return 1 + (2 << 10) / image_bytes; }
 
+// `neighbours`, in elements: a block is one plane, or a few volumes of small planes.
+struct NeighbourBlock {
+  explicit NeighbourBlock(const Descriptor& descriptor) {
+    const auto& [depth, height, width] = descriptor.geometry.axes;
+    const int64_t bytes = size_of(descriptor.dtype), line = kCacheLine / bytes;
+    const int64_t row = width.extent * descriptor.geometry.inner(), plane = height.extent * row;
+    const int64_t image = depth.extent * plane;
+    is_plane = plane * bytes >= 512;
+    size = is_plane ? plane : image * images_in_flat_block(image * bytes);
+    pitch = round_up(size, line);
+    margin = round_up(is_plane ? height.dilation * row : depth.dilation * plane, line);
+  }
+
+  bool is_plane;
+  int64_t size;
+  int64_t pitch, margin;  // of a buffer, and around it for the furthest neighbour
+};
+
 // `rolling`: its window, its tile, and the scratch for each vector of a row.
 inline constexpr int64_t kTallestRolling = 9, kMostRollingDilation = 16;
 inline constexpr int64_t kMostRollingRows = 256, kMostRollingSteps = 512;

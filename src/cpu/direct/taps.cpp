@@ -428,7 +428,8 @@ bool beats_tile_programs(const Descriptor& descriptor) {
   const bool is_plain = descriptor.codes == Codes::none && size_of(descriptor.dtype) >= 4;
   if (geometry.windows() == 1)
     return geometry.taps() >= (is_plain ? 32 : descriptor.codes == Codes::none ? 48 : 5);
-  if (geometry.taps() > width.kernel) return width.stride > (is_plain ? 4 : 32);
+  if (geometry.taps() > width.kernel)
+    return width.stride > (is_plain && visits_per_element(geometry) <= 2 ? 4 : 32);
   const int64_t longest_tiled = !is_plain ? 4 : size_of(descriptor.dtype) == 4 ? 3 : 2;
   return width.stride > longest_tiled || (width.windows <= 2 && width.kernel > 4);
 }

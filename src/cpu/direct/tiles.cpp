@@ -91,6 +91,16 @@ std::optional<Declined> check_channel_cost(const Descriptor& descriptor,
   return Declined{"the channels would fill few lanes"};
 }
 
+std::optional<Declined> check_narrow_rows_cost(const Descriptor& descriptor,
+                                               const PlanContext& context) {
+  const Geometry& geometry = descriptor.geometry;
+  const Axis& width = geometry.axes[2];
+  if (context.ignores_cost || context.isa == Isa::avx512 || descriptor.codes != Codes::indices ||
+      width.kernel > 3 || width.extent > 11 || geometry.inner() < 128)
+    return std::nullopt;
+  return Declined{"the rows have few pixels"};
+}
+
 // Without AVX-512, the edges of a row cost masks, and only a tile program streams.
 std::optional<Declined> check_gathering_cost(const Descriptor& descriptor,
                                              const PlanContext& context) {

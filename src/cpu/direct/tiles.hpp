@@ -58,6 +58,10 @@ std::optional<Declined> check_sliding_cost(const Descriptor& descriptor,
 std::optional<Declined> check_channel_cost(const Descriptor& descriptor,
                                            const PlanContext& context);
 
+// Declines indices in rows of a few wide pixels, whose small windows are faster one at a time.
+std::optional<Declined> check_narrow_rows_cost(const Descriptor& descriptor,
+                                               const PlanContext& context);
+
 // Declines a stride-1 gradient of many channels that a tile program gathers faster.
 std::optional<Declined> check_gathering_cost(const Descriptor& descriptor,
                                              const PlanContext& context);

@@ -98,6 +98,7 @@ std::initializer_list<Implementation> implementations() {
       {"scalar_fold", Kind::fold, scalar::fold},
 
       {"direct_listed_unfold", Kind::unfold, direct::listed},
+      {"direct_spaced_unfold", Kind::unfold, direct::spaced_unfold},
       {"direct_transposed_unfold", Kind::unfold, direct::transposed_unfold},
       {"direct_row_unfold", Kind::unfold, direct::row_unfold},
       {"simd_unfold", Kind::unfold, tiled::unfold},

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "cpu/implementations.hpp"
 #include "support/calls.hpp"
@@ -236,10 +237,10 @@ class Averages : public testing::Test {
     expect_general_ones_ran(problems / 4);
   }
 
-  void expect_ran(const char* part_of_name, int least) {
+  void expect_ran(const char* part_of_name, int least, std::optional<Kind> kind = {}) {
     if (has_one_lane()) return;
     for (const cpu::Implementation& each : cpu::implementations()) {
-      if (!has(each.name, part_of_name)) continue;
+      if (!has(each.name, part_of_name) || each.kind != kind.value_or(each.kind)) continue;
       EXPECT_GT(calls_taken_[&each], least) << each.name;
     }
   }
@@ -347,6 +348,19 @@ TEST_F(Averages, AndMaximaOfShortAdaptiveWindowsInSequences) {
     return p;
   });
   expect_ran("direct_uneven", 40);
+}
+
+TEST_F(Averages, AndMaximaOfShortAdaptiveWindowsInImages) {
+  compare_seeded(40, [](RandomCase& random) {
+    Adaptive p{any_float(random),
+               random.between(1, 2),
+               random.between(2, 70),
+               {random.between(2, 12), 23},
+               {random.between(2, 16), random.between(4, 22)}};
+    p.channels_last = true;
+    return p;
+  });
+  expect_ran("direct_uneven", 30, Kind::average);
 }
 
 TEST_F(Averages, AndMaximaOfLongAdaptiveWindowsInFewPlanes) {

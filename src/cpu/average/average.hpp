@@ -13,7 +13,7 @@ Outcome pairs(const Descriptor& descriptor, const PlanContext& context);
 Outcome stencil(const Descriptor& descriptor, const PlanContext& context);
 Outcome global(const Descriptor& descriptor, const PlanContext& context);
 
-// Short adaptive windows of a sequence.
+// Short adaptive windows.
 Outcome uneven(const Descriptor& descriptor, const PlanContext& context);
 
 // Windows within a channels-first row, one in each lane.
@@ -35,6 +35,11 @@ inline constexpr int64_t kLineTerms = 64;
 
 // Axes that are not pooled join `outer` and `inner` where they can.
 Geometry without_identities(const Geometry& geometry);
+
+inline bool is_sequence(const Geometry& geometry) {
+  return geometry.pixels() == geometry.axes[2].extent &&
+         geometry.windows() == geometry.axes[2].windows;
+}
 
 // `global` fills several such planes at once.
 inline bool has_small_planes(const Geometry& geometry) {

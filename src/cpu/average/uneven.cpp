@@ -1,4 +1,5 @@
-// Adaptive averages of sequences, and their gradient: short windows, each with its own terms.
+// Short adaptive windows, each with its own terms: the averages of sequences and their gradient,
+// and the averages of channels-last images.
 #include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -26,26 +27,40 @@ HWY_INLINE hn::Vec<D> sum_of(D d, Memory<Stored<T>> source, Range terms, int64_t
   return sum;
 }
 
-template <class T, class D>
-bool average(const Call& call, const Pointers& tensors, const Box& tile, std::byte* /*scratch*/) {
+// Only with `kHasRows` may a window have several rows.
+template <class T, class D, bool kHasRows>
+bool average_windows(const Call& call, const Pointers& tensors, const Box& tile,
+                     std::byte* /*scratch*/) {
   const D d;
-  const Axis& axis = call.geometry.axes[2];
+  const Axis &height = call.geometry.axes[1], &width = call.geometry.axes[2];
   const int64_t inner = call.geometry.inner(), channels = tile[kInner].size();
+  const int64_t pitch = call.x_pitches[kHeight];
   const auto x = memory_of<T>(tensors[0], volume(image_extents(call.geometry)));
   const Range windows = tile[kWidth];
-  const AdaptiveWalk start(axis.extent, axis.windows, windows.begin);
+  const AdaptiveWalk start(width.extent, width.windows, windows.begin);
   for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
-    const auto row = x + (outer * call.x_pitches[kOuter] + tile[kInner].begin);
-    Stored<T>* out = static_cast<Stored<T>*>(tensors[1]) +
-                     offset_of({outer, 0, 0, windows.begin, tile[kInner].begin}, call.y_pitches);
-    AdaptiveWalk walk = start;
-    for (int64_t left = windows.size(); left > 0; --left, out += inner) {
-      const Range terms = walk.next();
-      const auto divisor = hn::Set(d, static_cast<Wide<T>>(terms.end - terms.begin));
-      for_each_column(d, channels, [&](int64_t c, auto lanes) POOLFOLD_INLINE {
-        Number<T>::write_sum(sum_of<T>(d, row + c, terms, inner, lanes) / divisor, d, out + c,
-                             lanes);
-      });
+    for (int64_t h = tile[kHeight].begin; h < tile[kHeight].end; ++h) {
+      const int64_t rows = kHasRows ? height.real_taps(h).size() : 1;
+      const auto top =
+          x + offset_of({outer, 0, kHasRows ? height.start(h) : 0, 0, tile[kInner].begin},
+                        call.x_pitches);
+      Stored<T>* out = static_cast<Stored<T>*>(tensors[1]) +
+                       offset_of({outer, 0, h, windows.begin, tile[kInner].begin}, call.y_pitches);
+      AdaptiveWalk walk = start;
+      for (int64_t left = windows.size(); left > 0; --left, out += inner) {
+        const Range columns = walk.next();
+        const auto divisor = hn::Set(d, static_cast<Wide<T>>(rows * (columns.end - columns.begin)));
+        for_each_column(d, channels, [&](int64_t c, auto lanes) POOLFOLD_INLINE {
+          auto sum = hn::Zero(d);
+          if constexpr (kHasRows) {
+            for (int64_t i = columns.begin; i < columns.end; ++i)
+              sum += sum_of<T>(d, top + (c + i * inner), {0, rows}, pitch, lanes);
+          } else {
+            sum = sum_of<T>(d, top + c, columns, inner, lanes);
+          }
+          Number<T>::write_sum(sum / divisor, d, out + c, lanes);
+        });
+      }
     }
   }
   return true;
@@ -95,7 +110,8 @@ direct::Kernel choose_kernel(const Descriptor& descriptor) {
     using One = hn::CappedTag<Wide<T>, 1>;
     const bool has_channels = descriptor.geometry.inner() > 1;
     if (descriptor.writes_image()) return has_channels ? spread<T, D> : spread<T, One>;
-    return has_channels ? average<T, D> : average<T, One>;
+    if (!average::is_sequence(descriptor.geometry)) return average_windows<T, D, true>;
+    return has_channels ? average_windows<T, D, false> : average_windows<T, One, false>;
   });
 }
 
@@ -113,17 +129,21 @@ Outcome uneven(const Descriptor& descriptor, const PlanContext& context) {
   if (const auto declined = direct::check_lanes(descriptor, context)) return *declined;
   const Geometry& geometry = descriptor.geometry;
   const auto& [depth, height, width] = geometry.axes;
-  if (width.spacing != Spacing::adaptive || depth.extent * height.extent > 1 ||
-      depth.windows * height.windows > 1) {
-    return Declined{"the windows are not uneven ones of a sequence"};
-  }
-  const bool adjoint = descriptor.writes_image();
+  if (width.spacing != Spacing::adaptive || depth.extent > 1 || depth.windows > 1)
+    return Declined{"the windows are not uneven ones of a sequence or an image"};
+  const bool adjoint = descriptor.writes_image(), has_rows = !is_sequence(geometry);
+  if (has_rows && (adjoint || geometry.inner() == 1 || height.kernel > kRadix))
+    return Declined{"of images, only short channels-last averages have a kernel"};
   const AxisSum sum(width, adjoint);
   if (sum.most_terms() > kRadix) return Declined{"a sum has over eight terms"};
   const int64_t lanes = direct::lanes_of(descriptor, context);
   if (!context.ignores_cost) {
-    if (geometry.inner() == 1 && geometry.outer() > (adjoint ? 3 : lanes / 2))
+    // The passes list the windows of a long row anew for each tile.
+    const int64_t most_rows = adjoint ? 3 : width.windows > 4096 ? 256 : lanes / 2;
+    if (geometry.inner() == 1 && geometry.outer() > most_rows)
       return Declined{"there are rows enough to share a pass"};
+    if (has_rows && (geometry.taps() > 9 || geometry.inner() < lanes))
+      return Declined{"passes over whole rows cost less"};
     if (width.kernel > kRadix) return Declined{"long stretches of pixels have the same terms"};
   }
   const Extents outputs = adjoint ? image_extents(geometry) : pooled_extents(geometry);

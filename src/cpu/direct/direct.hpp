@@ -42,6 +42,7 @@ Outcome transposed_fold(const Descriptor& descriptor, const PlanContext& context
 // Takes any fold, so it comes after the tile programs, which ask whether to leave it the call.
 Outcome accumulate(const Descriptor& descriptor, const PlanContext& context);
 bool accumulate_costs_less(const Descriptor& descriptor, const PlanContext& context);
+Outcome spaced_unfold(const Descriptor& descriptor, const PlanContext& context);
 Outcome row_unfold(const Descriptor& descriptor, const PlanContext& context);
 Outcome transposed_unfold(const Descriptor& descriptor, const PlanContext& context);
 

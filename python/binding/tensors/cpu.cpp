@@ -68,8 +68,8 @@ class CpuCall {
       layout_ = layout_in_place(descriptor, tensors_of(forms_));
   }
 
-  // Returns the result, or a tuple of both. Only a gradient's inputs may have other forms than
-  // those given, as autograd makes them.
+  // Returns the result, or a tuple of both. The caller guarantees the forms that were given, which
+  // are not checked again. Only a gradient takes any, as autograd makes its inputs.
   nb::object operator()(std::initializer_list<Any> inputs) const {
     if (inputs.size() != signature_.inputs) throw nb::type_error("the count of inputs is wrong");
     Owners owners;

@@ -63,8 +63,8 @@ void bind_eager(nb::module_& module) {
   module.def("use_torch_state", use_torch_state);
   define(module, "is_in_memory", is_in_memory);
   define(module, "is_ordinary", is_ordinary);
-  module.def("is_recorded", is_recorded);
-  module.def("is_final_gradient", is_final_gradient);
+  define(module, "is_recorded", is_recorded);
+  define(module, "is_final_gradient", is_final_gradient);
 }
 
 }  // namespace poolfold::python

@@ -156,9 +156,9 @@ class Cascade {
   HWY_INLINE void copy(const Lane* row, Range columns, Poison<D>& poison) {
     const D d;
     const int64_t extent = call_.x_pitches[kHeight], end = std::min(columns.end, extent - kN + 1);
-    Lane* const piece = piece_ - columns.begin;
+    Lane* const piece = piece_;
     const auto take = [&](int64_t at, V keys) POOLFOLD_INLINE {
-      hn::Store(keys, d, piece + at);
+      hn::Store(keys, d, piece + (at - columns.begin));
       return keys;
     };
     const auto take_whole = [&](int64_t at) POOLFOLD_INLINE {

@@ -1,6 +1,6 @@
-// Fold of overlapping patches that lie far apart. It reads the columns in long stretches: a
-// vector's worth of adjacent taps, with all their windows. Each window's taps are transposed into
-// one vector and added to the sums of a comb.
+// Fold of many patches at a long stride. It reads the columns in long stretches: a vector's worth
+// of adjacent taps, with all their windows. Each window's taps are transposed into one vector and
+// added to the sums of a comb.
 #include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE

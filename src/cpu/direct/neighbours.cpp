@@ -180,7 +180,7 @@ HWY_AFTER_NAMESPACE();
 namespace poolfold::cpu::direct {
 
 Outcome neighbours(const Descriptor& descriptor, const PlanContext& context) {
-  constexpr int64_t kMostBlockBytes = 6 << 10;  // Six tables and two buffers are that large.
+  constexpr int64_t kMostBlockBytes = 6 << 10;  // Each of six tables and two buffers is one.
   if (const auto declined = check_poisoned_pooling(descriptor, context)) return *declined;
   if (descriptor.codes != Codes::none) return Declined{"the call has codes"};
   const Geometry& geometry = descriptor.geometry;

@@ -44,8 +44,8 @@ class Router {
   }
 
   // A 16-bit type is summed in scratch, a band of pixels at a time. A band skips the blocks of
-  // windows that name none of its pixels.
-  void route_in_bands(std::byte* scratch, bool is_sparse, bool is_cached) const {
+  // windows that name none of its pixels. Sparse terms are rounded one by one.
+  void route_in_bands(const Call& call, std::byte* scratch) const {
     auto* const named = reinterpret_cast<Range*>(scratch);
     auto* const sums = reinterpret_cast<Lane*>(named + kRoutedBlocks);
     const int64_t band = kRoutedSums / channels_;
@@ -64,9 +64,9 @@ class Router {
         }
       };
       const int64_t channels = channels_, inner = inner_;
-      if (is_sparse) {
+      if (has_sparse_terms(call.geometry)) {
         Stored<T>* const out = out_ + first * inner;
-        clear(some, is_cached);
+        clear(some, !call.streams);
         add_terms([=](Lane term, int64_t pixel, int64_t channel) POOLFOLD_INLINE {
           add_sparse_term<T>(term, sums[pixel * channels + channel], out[pixel * inner + channel]);
         });
@@ -143,7 +143,7 @@ bool route(const Call& call, const Pointers& tensors, const Box& tile,
            [[maybe_unused]] std::byte* scratch) {
   const Router<T> router(call, tensors, tile);
   if constexpr (kIsHalf<T>) {
-    router.route_in_bands(scratch, has_sparse_terms(call.geometry), !call.streams);
+    router.route_in_bands(call, scratch);
   } else {
     router.route_in_place(!call.streams);
   }

@@ -54,8 +54,8 @@ HWY_INLINE void write_run(const typename Number<T>::Lane* results, Stored<T>* to
   write_through_cache(tail, count);
 }
 
-// Adds a term to a 16-bit output of zeros that few terms reach, with no pass over all the sums. A
-// sum of T is never too small for T, so an output of zero says that its sum is zero or unwritten.
+// Adds a term to a 16-bit output that starts as zeros, with no pass over all the sums. No sum but
+// zero rounds to zero, so an output of zero says that its sum is zero or still unwritten.
 template <class T>
 HWY_INLINE void add_sparse_term(float term, float& sum, Stored<T>& output) {
   const hn::CappedTag<float, 1> d;
@@ -63,6 +63,7 @@ HWY_INLINE void add_sparse_term(float term, float& sum, Stored<T>& output) {
   Number<T>::write_sum(hn::Set(d, sum), d, &output, Whole{});
 }
 
+// Rounding one term costs about as much as clearing and rounding a vector of sums.
 inline bool has_sparse_terms(const Geometry& geometry) {
   return geometry.windows() <= geometry.pixels() / 8;
 }

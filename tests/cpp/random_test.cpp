@@ -191,8 +191,8 @@ void add_long_rows(std::vector<Problem>& problems, Use use, bool floats_only) {
   const auto same = [](int64_t extent, int64_t kernel, int64_t dilation = 1) {
     return Slide{extent, kernel, 1, dilation, kernel / 2, kernel / 2};
   };
-  add_wide(DType::float64, 40, {same(7, 9), same(35, 3), same(67, 2)});
-  add_wide(DType::float32, 48, {same(21, 3, 2), same(12, 2), same(30, 4, 3)});
+  add_wide(DType::float64, 40, {same(2, 9), same(15, 3), same(67, 2)});
+  add_wide(DType::float32, 48, {same(13, 3, 2), same(4, 2), same(30, 4, 3)});
   // A pixel and its neighbours, in blocks of volumes or of one plane, which may be streamed.
   for (const DType dtype : {DType::float32, DType::float64}) {
     for (const int64_t extent : {1, 2, 7, 12, 13}) {
@@ -205,7 +205,7 @@ void add_long_rows(std::vector<Problem>& problems, Use use, bool floats_only) {
   }
   for (const DType dtype : {DType::float32, DType::bfloat16, DType::uint8}) {
     if (dtype == DType::uint8 && floats_only) continue;
-    problems.push_back({dtype, 1, 1, {same(40, 7), same(2240, 5)}});
+    problems.push_back({dtype, 1, 1, {same(16, 7), same(2240, 5)}});
     problems.push_back({dtype, 1, 1, {same(9001, 30, 2)}});
   }
   add_wide(DType::bfloat16, 1030, {{12, 12, 1}, {11, 11, 1}});

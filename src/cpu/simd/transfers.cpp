@@ -39,8 +39,12 @@ void Prefetcher::advance(int64_t lines) {
     }
     const std::byte* at = ranges.at - reinterpret_cast<std::uintptr_t>(ranges.at) % kCacheLine;
     const std::byte* const end = std::min(ranges.end, at + lines * kCacheLine);
-    for (; at < end; at += kCacheLine, --lines)
-      into_first_level ? __builtin_prefetch(at) : __builtin_prefetch(at, 0, 2);
+    // Clang 14 crashes at -O0 on one loop that chooses between the two.
+    if (into_first_level) {
+      for (; at < end; at += kCacheLine, --lines) __builtin_prefetch(at);
+    } else {
+      for (; at < end; at += kCacheLine, --lines) __builtin_prefetch(at, 0, 2);
+    }
     ranges.at = at;
   }
 }

@@ -228,9 +228,7 @@ Outcome comb_fold(const Descriptor& descriptor, const PlanContext& context) {
   if (const auto declined = check_vectors(descriptor, context)) return *declined;
   if (descriptor.reduction == Reduction::mean) return Declined{"the reduction is a mean"};
   const Geometry& geometry = descriptor.geometry;
-  for (const Axis& axis : geometry.axes) {
-    if (axis.dilation > 1 && axis.kernel > 1) return Declined{"the window is dilated"};
-  }
+  if (has_gaps(geometry)) return Declined{"the window is dilated"};
   if (geometry.windows() < kMostWindowsInStep) return Declined{"the windows fill no 16 bytes"};
   const Combs combs(descriptor);
   if (checked_volume(combs.steps).value_or(kInt64Max) > kMostSteps)

@@ -85,7 +85,7 @@ namespace {
 // Tile programs join the rows of windows that are dense and short, or a pixel apart.
 bool has_short_rows(const Descriptor& descriptor, const PlanContext& context) {
   const Axis& width = descriptor.geometry.axes[2];
-  if (width.dilation > 1 && width.kernel > 1) return width.windows <= (width.stride > 1 ? 6 : 3);
+  if (has_gaps(width)) return width.windows <= (width.stride > 1 ? 6 : 3);
   if (descriptor.kind == Kind::fold) {
     if (width.stride > 4 && width.kernel > width.stride) return false;  // Phases fill the lanes.
   } else if (context.isa != Isa::avx512 && width.kernel > 1) {

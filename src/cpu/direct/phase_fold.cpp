@@ -216,9 +216,7 @@ namespace poolfold::cpu::direct {
 Outcome phase_fold(const Descriptor& descriptor, const PlanContext& context) {
   if (const auto declined = check_vectors(descriptor, context)) return *declined;
   const auto& [depth, height, width] = descriptor.geometry.axes;
-  for (const Axis& axis : descriptor.geometry.axes) {
-    if (axis.dilation > 1 && axis.kernel > 1) return Declined{"the window is dilated"};
-  }
+  if (has_gaps(descriptor.geometry)) return Declined{"the window is dilated"};
   if (width.extent > kInt32Max / 2) return Declined{"a step needs over 30 bits"};
   // A mean's divisor is the product of two counts, each of which a float must hold.
   if (std::min(depth.kernel, depth.windows) * std::min(height.kernel, height.windows) > 1 << 24)

@@ -30,6 +30,14 @@ inline bool is_global(const Geometry& geometry) {
   return std::all_of(geometry.axes.begin(), geometry.axes.end(), is_one_window);
 }
 
+// The dilation of a single tap means nothing.
+inline bool has_gaps(const Axis& axis) { return axis.dilation > 1 && axis.kernel > 1; }
+
+inline bool has_gaps(const Geometry& geometry) {
+  const auto& [depth, height, width] = geometry.axes;
+  return has_gaps(depth) || has_gaps(height) || has_gaps(width);
+}
+
 inline bool windows_overlap(const Geometry& geometry) {
   return std::any_of(geometry.axes.begin(), geometry.axes.end(), [](const Axis& axis) {
     return axis.windows > 1 && axis.span() > axis.stride;

@@ -154,6 +154,7 @@ TEST(Implementations, FewRowsAndSmallPlanesHaveKernelsOfTheirOwn) {
   const auto signal = [](Slide slide) { return Problem{DType::float32, 1, 1, {slide}}; };
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({8000, 4, 4}))), "direct_pairs");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({8000, 2, 1}))), "direct_cascade");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({100, 2, 1}))), "direct_pairs");
   EXPECT_EQ(choice_for(descriptor_of(kAvgPool, signal({8000, 22, 5}))), "direct_sequence_average");
   EXPECT_EQ(choice_for(descriptor_of(kUnfold, signal({57196, 44100, 44100, 1, 22049, 22049}))),
             "direct_spaced_unfold");
@@ -199,6 +200,9 @@ TEST(Implementations, EveryTypeIsPooledInVectors) {
     for (const Operator& op : {kMaxPool, kMaxPoolWithArgmax, kMinPool.with(Codes::indices)}) {
       const Problem problem = square(200, 41, 2, static_cast<DType>(type));
       EXPECT_EQ(choice_for(descriptor_of(op, problem)), "simd_pool") << describe(problem);
+      // At stride 1 the cascade may go first, by the count of lanes.
+      const Problem sliding = square(200, 41, 1, problem.dtype);
+      EXPECT_EQ(reason_of("simd_pool", descriptor_of(op, sliding)), "") << describe(sliding);
     }
   }
 }

@@ -9,9 +9,9 @@ nanobind_add_module(_core STABLE_ABI FREE_THREADED NOMINSIZE NB_SUPPRESS_WARNING
   binding/conversion/arguments.cpp binding/conversion/call.cpp binding/conversion/dlpack.cpp
   binding/conversion/numpy.cpp binding/conversion/request.cpp
   binding/named_operators/ascend.cpp binding/named_operators/operators.cpp
-  binding/tensors/call_key.cpp binding/tensors/cpu.cpp binding/tensors/cuda.cpp binding/tensors/eager.cpp
-  binding/tensors/cuda_tiles.cpp binding/tensors/describe.cpp binding/tensors/torch_threads.cpp
-  binding/tensors/view.cpp)
+  binding/tensors/call_key.cpp binding/tensors/cpu.cpp binding/tensors/cuda.cpp
+  binding/tensors/cuda_tiles.cpp binding/tensors/describe.cpp binding/tensors/eager.cpp
+  binding/tensors/torch_threads.cpp binding/tensors/view.cpp)
 poolfold_target(_core)
 target_include_directories(_core PRIVATE binding)
 target_compile_definitions(_core PRIVATE POOLFOLD_VERSION="${PROJECT_VERSION}")

@@ -5,6 +5,7 @@ allocator may reuse a temporary as soon as a call returns.
 """
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from poolfold import _arrays, _core
@@ -15,11 +16,17 @@ def cuda_unavailable_reason() -> str | None:
     return _core.cuda.unavailable_reason() or None
 
 
-def enqueue(descriptor: _core.Descriptor, tensors: list[Any], workspace: int = 0) -> None:
-    """Launch the kernels on the device of the first tensor and PyTorch's stream there."""
-    cuda = sys.modules["torch"].cuda
-    with cuda.device(tensors[0].device):
-        _core.cuda.launch(descriptor, tensors, workspace, cuda.current_stream().cuda_stream)
+def enqueue(like: Any, launch: Callable[..., Any], *arguments: Any) -> Any:
+    """Call `launch(*arguments, stream)` on the device of `like`, with PyTorch's stream there."""
+    torch, device = sys.modules["torch"], like.get_device()
+    try:  # The public way makes an object, which takes about as long as a launch.
+        stream = torch._C._cuda_getCurrentRawStream(device)
+    except AttributeError:
+        stream = torch.cuda.current_stream(device).cuda_stream
+    if device == torch.cuda.current_device():
+        return launch(*arguments, stream)
+    with torch.cuda.device(device):
+        return launch(*arguments, stream)
 
 
 def call(
@@ -41,7 +48,8 @@ def call(
     for dtype in descriptor.output_dtypes[len(results) :]:
         results.append(_empty(name, descriptor.output_shape, dtype, device, innermost))
     operands = [dense(tensor, innermost).resolve_neg() for tensor in originals]
-    enqueue(descriptor, operands + results, workspace.data_ptr() if size else 0)
+    address = workspace.data_ptr() if size else 0
+    enqueue(inputs[0], _core.cuda.launch, descriptor, operands + results, address)
     if out is not None:
         if results[0].data_ptr() != out.data_ptr():
             with torch.inference_mode(out.is_inference()):
@@ -61,9 +69,10 @@ def _checked(function: str, argument: str, value: Any, device: Any) -> Any:
 
 
 def dense(tensor: Any, channels_innermost: bool) -> Any:
-    if channels_innermost and tensor.dim() >= 3:
-        return tensor.movedim(1, -1).contiguous().movedim(-1, 1)
-    return tensor.contiguous()
+    if not channels_innermost or tensor.dim() < 3:
+        return tensor.contiguous()
+    last = tensor.movedim(1, -1)
+    return tensor if last.is_contiguous() else last.contiguous().movedim(-1, 1)
 
 
 def _empty(function: str, shape: tuple[int, ...], dtype: Any, device: Any, innermost: bool) -> Any:

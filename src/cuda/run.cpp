@@ -42,7 +42,7 @@ size_t workspace_bytes(const Descriptor& descriptor) {
   return *bytes;
 }
 
-void run(Descriptor descriptor, const Tensors& tensors, Stream stream, Workspace workspace) {
+Descriptor run(Descriptor descriptor, const Tensors& tensors, Stream stream, Workspace workspace) {
   const Checks& checks = descriptor.checks;
   Geometry& geometry = descriptor.geometry;
   std::vector<Operand> operands = check_tensors(descriptor, tensors);
@@ -63,8 +63,14 @@ void run(Descriptor descriptor, const Tensors& tensors, Stream stream, Workspace
   }
   check_on_device(checks, operands);
   geometry.channels_last = layout.memory_last;
+  run_again(descriptor, pointers, stream, workspace.data);
+  return descriptor;
+}
+
+void run_again(const Descriptor& descriptor, const Pointers& tensors, Stream stream,
+               void* workspace) {
   run_verbosely(descriptor, nullptr, [&] {
-    return launch_kernels({descriptor, pointers, workspace.data, stream});
+    return launch_kernels({descriptor, tensors, workspace, stream});
   });
 }
 

@@ -10,7 +10,6 @@ import importlib.util
 import os
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
 
@@ -48,7 +47,8 @@ def pretend(torch, monkeypatch):
             patch.setattr(torch.Tensor, "is_cuda", property(lambda _: True), raising=False)
             patch.setattr(torch.Tensor, "is_cpu", property(lambda _: False), raising=False)
             patch.setattr(torch.cuda, "device", lambda d: contextlib.nullcontext(entered.append(d)))
-            patch.setattr(torch.cuda, "current_stream", lambda: SimpleNamespace(cuda_stream=STREAM))
+            patch.setattr(torch.cuda, "current_device", lambda: 0)
+            patch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda _: STREAM, raising=False)
             yield entered
 
     return context
@@ -78,8 +78,8 @@ def gpu(torch, request, pretend, monkeypatch):
     launches = []
 
     def counted(*arguments, enqueue=_cuda.enqueue):
-        launches.append(arguments[0])
-        enqueue(*arguments)
+        launches.append(arguments[1])
+        return enqueue(*arguments)
 
     monkeypatch.setattr(_cuda, "enqueue", counted)
 
@@ -98,9 +98,10 @@ def values(torch, shape, dtype="float32"):
     return (torch.randint(-9, 9, shape, generator=generator) / 7).to(getattr(torch, dtype))
 
 
-def assert_as_on_the_cpu(torch, gpu, f, *tensors, launches):
+def assert_as_on_the_cpu(torch, gpu, f, *tensors, launches=None):
+    """Without a number of launches, there must be some."""
     results, count = gpu(f, *tensors)
-    assert count == launches
+    assert count > 0 if launches is None else count == launches
     expected = f(*(tensor.clone() for tensor in tensors))
     for result, wanted in zip(results, expected, strict=True):
         assert (result.dtype, result.stride()) == (wanted.dtype, wanted.stride())

@@ -2,12 +2,14 @@
 
 import copy
 import importlib
+from unittest import mock
 
 import pytest
 
 import poolfold
 from cuda_support import NO_GPU, STREAM, TYPES, assert_as_on_the_cpu, values
 from manual import block
+from poolfold import _core
 from support import refused
 
 WINDOWS = [
@@ -160,7 +162,7 @@ def test_calls_take_the_tensors_device_and_its_current_stream(torch, stand_in, p
     x = values(torch, (1, 2, 8))
     with pretend() as entered:
         poolfold.max_pool(x, 2)
-    assert (entered, stand_in.last_stream()) == ([x.device], STREAM)
+    assert (entered, stand_in.last_stream()) == ([x.get_device()], STREAM)
 
 
 @pytest.mark.parametrize(("shape", "window"), WINDOWS)
@@ -193,6 +195,45 @@ def test_autograd_of_averages_and_adaptive_pooling(torch, pt, gpu, shape, layout
 
     x = laid_out(values(torch, shape, dtype), layout)
     assert_as_on_the_cpu(torch, gpu, step, x, launches=8)
+
+
+def test_a_repeated_step_is_launched_without_new_checks(torch, pt, gpu):
+    def steps(x):
+        results = []
+        for each in (x, -x, x.roll(1)):
+            y, indices = pt.max_pool2d(each.requires_grad_(), 3, 2, return_indices=True)
+            results += [y.detach(), indices, *torch.autograd.grad(y, each, y.detach())]
+            each.requires_grad_(False)
+        return results
+
+    x = values(torch, (2, 5, 9, 13))
+    with mock.patch.object(_core.cuda, "launch", wraps=_core.cuda.launch) as checked:
+        assert_as_on_the_cpu(torch, gpu, steps, x, launches=9)
+    assert checked.call_count == 3
+
+
+def test_a_repeated_step_sees_each_change_of_form(torch, pt, gpu):
+    def forms(x):
+        last = laid_out(x, "strided last")
+        return x, x, last, last, torch._neg_view(x), x[:1].expand_as(x), x.mT.contiguous().mT, x
+
+    def steps(x):
+        results = [pt.max_pool2d(each, 2) for each in forms(x)]
+        y = pt.max_pool2d(x.requires_grad_(), 2)
+        for grad in forms(y.detach()):
+            results += torch.autograd.grad(y, x, grad, retain_graph=True)
+        return results
+
+    assert_as_on_the_cpu(torch, gpu, steps, values(torch, (2, 4, 6, 8)), launches=17)
+
+
+def test_a_saved_argmax_that_a_hook_has_cut_is_refused(torch, pt, gpu):
+    def step(x):
+        with torch.autograd.graph.saved_tensors_hooks(lambda t: t, lambda t: t[:1]):
+            pt.max_pool1d(x.requires_grad_(), 2).sum().backward()
+
+    with pytest.raises(ValueError, match=r"\(1, 2, 4\)\); expected .* as in the forward call"):
+        gpu(step, values(torch, (3, 2, 8)))
 
 
 @pytest.mark.parametrize("kernel", [70_000, 2**33])

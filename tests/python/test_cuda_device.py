@@ -115,7 +115,7 @@ def test_values(torch, gpu, family, name, dtype, channels_last):
     for channel, special in enumerate([math.nan, math.inf, -math.inf]):
         x[0, channel, ..., channel::37] = special
     results, launches = gpu(lambda x: family(x, *window), x)
-    assert launches > 0 or family is tiles  # whose launches are not counted
+    assert launches > 0
     assert_equal(torch, results, family(x, *window))
 
 
@@ -202,7 +202,7 @@ def layers(pt, x):
 
 
 LAYERS_SHAPE = (7, 2, 8, 19, 24)
-LAYERS_LAUNCHES = 2 * 7  # without those of tiles
+LAYERS_LAUNCHES = 2 * 9
 
 
 def step(torch, forward):

@@ -30,7 +30,7 @@ def check(torch, gpu, monkeypatch):
             patch.delattr(_core.tiles.Blender, "add")
             return gpu(f, *tensors)
 
-    return lambda f, *tensors: assert_as_on_the_cpu(torch, without_the_cpu, f, *tensors, launches=0)
+    return lambda f, *tensors: assert_as_on_the_cpu(torch, without_the_cpu, f, *tensors)
 
 
 def size_of(x, channels_last):
@@ -147,7 +147,7 @@ def test_apply_with_out_on_the_host(torch, gpu, monkeypatch, finish):
             assert tiles.apply(skewed, x, 4, 3, finish=finish, out=out) is out
         return [torch.from_numpy(out)]
 
-    assert_as_on_the_cpu(torch, gpu, run, values(torch, (2, 2, 9, 8)), launches=0)
+    assert_as_on_the_cpu(torch, gpu, run, values(torch, (2, 2, 9, 8)))
 
 
 def test_apply_goes_through_the_host_if_poolfold_has_no_gpu(torch, monkeypatch):
@@ -229,7 +229,7 @@ def test_calls_take_the_tensors_device_and_its_current_stream(torch, stand_in, p
     ):
         with pretend() as entered:
             call()
-        assert (set(entered), stand_in.last_stream()) == ({x.device}, STREAM)
+        assert (set(entered), stand_in.last_stream()) == ({x.get_device()}, STREAM)
 
 
 @pytest.mark.skipif(NO_GPU is not None, reason="poolfold can't use a GPU here")

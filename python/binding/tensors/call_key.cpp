@@ -60,14 +60,17 @@ class Key {
   size_t size_ = 0;
 };
 
-// None unless `is_ordinary` holds. Empty if the arguments hold an array, or anything else that may
-// change unseen.
-nb::object call_key(Any tensor, Any arguments) {
+// None unless `is_ordinary` holds, and for a CUDA tensor `takes_cuda`. Empty if the arguments hold
+// an array, or anything else that may change unseen.
+nb::object call_key(Any tensor, Any arguments, bool takes_cuda) {
   if (!is_ordinary(tensor)) return nb::none();
+  const bool is_on_gpu = !is_cpu(tensor);
+  if (is_on_gpu && !takes_cuda) return nb::none();
   Key key;
   const bool is_constant = key.add_identity(dtype_of(tensor)) && key.add(shape_of(tensor)) &&
                            key.add(stride_of(tensor)) && key.add(arguments) &&
-                           key.add(nb::bool_(is_recorded(tensor)));
+                           key.add(nb::bool_(is_recorded(tensor))) &&
+                           (!is_on_gpu || key.add(device_number_of(tensor)));
   return is_constant ? key.bytes() : nb::bytes("");
 }
 

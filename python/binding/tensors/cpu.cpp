@@ -91,20 +91,17 @@ class CpuCall {
                       [&] { run_in_place(descriptor_, *layout_, pointers, torch_threads()); });
   }
 
-  // The call from the gradient of the first result, and any codes, to that of the input.
   CpuCall gradient(bool channels_last, bool trusts_indices) const {
-    CpuCall call({gradient_of(descriptor_), descriptor_.dtype, descriptor_.geometry},
-                 {forms_[1], forms_[2]}, channels_last, trusts_indices);
+    CpuCall call(gradient_after(descriptor_), {forms_[1], forms_[2]}, channels_last,
+                 trusts_indices);
     call.is_gradient_ = true;
     return call;
   }
 
-  // The call from this one's argmax to indices in the same memory format.
+  // They have the memory format of the argmax.
   CpuCall indices() const {
     const View& argmax = forms_[2];
-    return {{kIndicesFromArgmax.named(descriptor_.checks), argmax.dtype, descriptor_.geometry},
-            {argmax},
-            !argmax.strides.empty()};
+    return {indices_after(descriptor_), {argmax}, !argmax.strides.empty()};
   }
 
   nb::object output_shape() const { return output_shape_; }

@@ -23,10 +23,20 @@ void check_apart(const Descriptor& descriptor, const nb::list& originals) {
 }
 
 // `workspace` and `stream` are addresses.
-void launch(const Descriptor& descriptor, const nb::list& tensors, Any workspace, Any stream) {
+Descriptor launch(const Descriptor& descriptor, const nb::list& tensors, Any workspace,
+                  Any stream) {
   const std::vector<View> views = views_of(descriptor, tensors);
-  cuda::run(descriptor, Tensors(views.begin(), views.end()), pointer_from<cuda::Stream>(stream),
-            {pointer_from<void*>(workspace), cuda::workspace_bytes(descriptor)});
+  return cuda::run(descriptor, Tensors(views.begin(), views.end()),
+                   pointer_from<cuda::Stream>(stream),
+                   {pointer_from<void*>(workspace), cuda::workspace_bytes(descriptor)});
+}
+
+void launch_again(const Descriptor& launched, const nb::list& tensors, Any stream) {
+  const size_t inputs = launched.signature().inputs;
+  Pointers pointers{};
+  for (size_t i = 0; i < tensors.size(); ++i)
+    pointers.at(i) = i < inputs ? address_of_input(tensors[i]) : address_of(tensors[i]);
+  cuda::run_again(launched, pointers, pointer_from<cuda::Stream>(stream));
 }
 
 }  // namespace
@@ -37,6 +47,7 @@ void bind_cuda(nb::module_ module) {
   module.def("channels_innermost", channels_innermost);
   module.def("check_apart", check_apart);
   module.def("launch", launch);
+  module.def("launch_again", launch_again);
   bind_cuda_tiles(module.def_submodule("tiles"));
 }
 

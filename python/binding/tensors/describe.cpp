@@ -92,7 +92,9 @@ Descriptor describe_for_torch(const char* name, const char* function, const Tens
 void bind_descriptor(nb::module_& module) {
   nb::class_<Descriptor>(module, "Descriptor")
       .def_prop_ro("output_shape", [](const Descriptor& d) { return to_tuple(d.output_shape()); })
-      .def_prop_ro("output_dtypes", output_dtypes);
+      .def_prop_ro("output_dtypes", output_dtypes)
+      .def("gradient", gradient_after)
+      .def("indices", indices_after);
   module.def("input_names", [](const char* name) {
     const auto [inputs, count, names] = find_operator(name).signature();
     nb::list list;

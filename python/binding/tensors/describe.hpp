@@ -11,4 +11,14 @@ namespace poolfold::python {
 Descriptor describe_for_torch(const char* name, const char* function, const Tensors& inputs,
                               const nb::tuple& window, const nb::dict& options);
 
+// From the gradient of the first result, and any codes, to that of the input.
+inline Descriptor gradient_after(const Descriptor& forward) {
+  return {gradient_of(forward), forward.dtype, forward.geometry};
+}
+
+// From the argmax to indices.
+inline Descriptor indices_after(const Descriptor& forward) {
+  return {kIndicesFromArgmax.named(forward.checks), forward.output_dtype(1), forward.geometry};
+}
+
 }  // namespace poolfold::python

@@ -50,7 +50,7 @@ bool is_final_gradient(Any grad) { return !holds(host.is_grad_enabled()) && is_o
 
 bool is_ordinary(Any x) {
   return !any_in(host.observers, [](Any observes) { return holds(observes()); }) &&
-         is_in_memory(x) && is_unnested_on_cpu(x);
+         is_in_memory(x) && (is_cpu(x) || is_cuda(x)) && !is_nested(x);
 }
 
 // `enable_grad` does not end inference mode.

@@ -6,7 +6,8 @@
 
 namespace poolfold::python {
 
-// Whether `x` is in the CPU's memory, and only autograd's reverse mode may follow the call.
+// Whether `x` is in the memory of the CPU or a GPU, and only autograd's reverse mode may follow the
+// call.
 bool is_ordinary(Any x);
 
 // Whether reverse mode follows an eager call.

@@ -15,6 +15,8 @@ const auto& names() {
     nb::handle data_ptr = PyUnicode_InternFromString("data_ptr");
     nb::handle is_contiguous = PyUnicode_InternFromString("is_contiguous");
     nb::handle is_cpu = PyUnicode_InternFromString("is_cpu");
+    nb::handle is_cuda = PyUnicode_InternFromString("is_cuda");
+    nb::handle get_device = PyUnicode_InternFromString("get_device");
     nb::handle is_nested = PyUnicode_InternFromString("is_nested");
     nb::handle requires_grad = PyUnicode_InternFromString("requires_grad");
     nb::handle storage_offset = PyUnicode_InternFromString("storage_offset");
@@ -65,6 +67,8 @@ nb::tuple shape_of(Any tensor) { return nb::borrow<nb::tuple>(nb::getattr(tensor
 
 nb::tuple stride_of(Any tensor) { return nb::borrow<nb::tuple>(tensor.attr(names().stride)()); }
 
+nb::object device_number_of(Any tensor) { return tensor.attr(names().get_device)(); }
+
 View outline_of(const Checks& checks, const char* name, Any tensor) {
   return {nullptr, dtype_from(checks, name, dtype_of(tensor)), integers_in(shape_of(tensor))};
 }
@@ -109,9 +113,11 @@ bool has_storage(Any tensor) {
   }
 }
 
-bool is_unnested_on_cpu(Any tensor) {
-  return tensor.attr(names().is_cpu).is(Py_True) && !tensor.attr(names().is_nested).is(Py_True);
-}
+bool is_cpu(Any tensor) { return tensor.attr(names().is_cpu).is(Py_True); }
+
+bool is_cuda(Any tensor) { return tensor.attr(names().is_cuda).is(Py_True); }
+
+bool is_nested(Any tensor) { return tensor.attr(names().is_nested).is(Py_True); }
 
 bool requires_grad(Any tensor) { return tensor.attr(names().requires_grad).is(Py_True); }
 

@@ -20,6 +20,7 @@ DType dtype_from(const Checks& checks, const char* name, Any type);
 nb::object dtype_of(Any tensor);
 nb::tuple shape_of(Any tensor);
 nb::tuple stride_of(Any tensor);
+nb::object device_number_of(Any tensor);
 
 // The type and shape alone, which a fake or a meta tensor has too.
 View outline_of(const Checks& checks, const char* name, Any tensor);
@@ -31,7 +32,9 @@ bool has_form(Any tensor, const View& form);
 
 // Whether its elements are in memory, on any device.
 bool has_storage(Any tensor);
-bool is_unnested_on_cpu(Any tensor);
+bool is_cpu(Any tensor);
+bool is_cuda(Any tensor);
+bool is_nested(Any tensor);
 bool requires_grad(Any tensor);
 
 // Where an output's first element lies, or an input's.

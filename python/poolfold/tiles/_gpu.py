@@ -55,19 +55,17 @@ class Blender:
         self._blender = _core.cuda.tiles.blender_for(tiles, size, stride, weights, channels_last)
         self._like = empty(tiles, (0,))
         self._workspace = _workspace(FUNCTION, self._blender, tiles.device).zero_()
-        with _stream_of(tiles) as stream:
-            self._blender.start(self._workspace.data_ptr(), stream)
+        _cuda.enqueue(tiles, self._blender.start, self._workspace.data_ptr())
 
     def add(self, tiles: Any, first: int) -> None:
         tiles = _arrays.plain_tensor(tiles, FUNCTION, "the result of fn", False)
-        with _stream_of(tiles) as stream:
-            self._blender.add(_in_rows(self._blender, tiles), first, stream)
+        _cuda.enqueue(tiles, self._blender.add, _in_rows(self._blender, tiles), first)
 
     def take(self, like: Any, begin: int, end: int, out: Any) -> Any:
         if out is None:
             out = empty(self._like, tuple(self._blender.slab_shape(end - begin)))
-        with _writing(self._blender, out) as slab, _stream_of(out) as stream:
-            self._blender.take(begin, end, slab, stream)
+        with _writing(self._blender, out) as slab:
+            _cuda.enqueue(out, self._blender.take, begin, end, slab)
         return out
 
 
@@ -102,8 +100,8 @@ def _run(
     else:
         call.check_out(x, _cuda._checked(function, "out", out, x.device))
     workspace = _workspace(function, call, x.device)
-    with _writing(call, out) as result, _stream_of(x) as stream:
-        call.run(_in_rows(call, x), result, workspace.data_ptr(), stream)
+    with _writing(call, out) as result:
+        _cuda.enqueue(x, call.run, _in_rows(call, x), result, workspace.data_ptr())
     return out
 
 
@@ -142,10 +140,3 @@ def _writing(call: Any, out: Any) -> Iterator[Any]:
     yield dense
     with sys.modules["torch"].inference_mode(out.is_inference()):
         out.detach().copy_(dense)
-
-
-@contextlib.contextmanager
-def _stream_of(tensor: Any) -> Iterator[int]:
-    cuda = sys.modules["torch"].cuda
-    with cuda.device(tensor.device):
-        yield cuda.current_stream().cuda_stream

@@ -5,8 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from poolfold import _core
-from poolfold.torch._calls import Shape
+from poolfold.torch._calls import Shape, prepare
 from poolfold.torch._eager import Prepared, is_recorded
 from poolfold.torch._operator import Pooling
 from poolfold.torch._window import Window
@@ -80,13 +79,13 @@ def prepare_avg_pool(
 ) -> Prepared:
     """For a batch of which `is_ordinary` holds."""
     options = divisor_options(*divisor)
-    pool = _core.prepare_on_cpu("avg_pool", function, (x,), window, is_last, options)
+    pool = prepare("avg_pool", function, (x,), window, is_last, options)
     return avg_pool.step((x, is_last, *divisor, window), pool, is_last) if is_recorded(x) else pool
 
 
 def prepare_adaptive_avg_pool(function: str, x: Tensor, is_last: bool, size: Any) -> Prepared:
     options = {"output_size": size}
-    pool = _core.prepare_on_cpu("adaptive_avg_pool", function, (x,), (), is_last, options)
+    pool = prepare("adaptive_avg_pool", function, (x,), (), is_last, options)
     if not is_recorded(x):
         return pool
     gradient_is_last = _gradient_is_last(pool.output_shape, is_last)

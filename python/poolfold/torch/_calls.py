@@ -7,10 +7,12 @@ from typing import Any, TypeAlias
 import torch
 from torch import Tensor
 
-from poolfold import _core, _cuda
+from poolfold import _core
+from poolfold.torch._cuda_call import CudaCall, empty_results
 from poolfold.torch._window import Window
 
 Shape: TypeAlias = Sequence[int]
+Call: TypeAlias = _core.CpuCall | CudaCall
 
 
 def run(
@@ -28,31 +30,35 @@ def run(
     format of the results, and None that of the last input. The options are those of the general
     functions.
     """
-    x = inputs[0]
     if channels_last is None:
         channels_last = is_channels_last(inputs[-1])
-    if x.is_cpu and not fake:
-        return _core.prepare_on_cpu(name, function, inputs, window, channels_last, options)(*inputs)
-    if fake and (symbolic := _symbolic_results(name, function, inputs, window, options)):
+    if not fake:
+        return prepare(name, function, inputs, window, channels_last, options)(*inputs)
+    if symbolic := _symbolic_results(name, function, inputs, window, options):
         shape, dtypes = symbolic
     else:
         descriptor = _core.describe_for_torch(name, function, inputs, window, options)
         shape, dtypes = descriptor.output_shape, descriptor.output_dtypes
-    order = (0, *range(2, len(shape)), 1) if channels_last else None
-    # Comprehensions, and the size by position, would each make a tiny call slower.
-    results, tensors = [], []
-    for dtype in dtypes:
-        if order:
-            results.append(torch.empty_permuted(shape, order, dtype=dtype, device=x.device))
-        else:
-            results.append(torch.empty(size=shape, dtype=dtype, device=x.device))
-    if not fake:
-        for tensor in inputs:  # PyTorch makes any copy, on its stream.
-            tensors.append(_cuda.dense(tensor, channels_last).resolve_neg())
-        if not x.is_cuda:
-            _core.refuse("poolfold.torch", "a tensor", f"on device {x.device}", "the CPU or CUDA")
-        _cuda.enqueue(descriptor, tensors + results)
+    results = empty_results(inputs[0], shape, dtypes, channels_last)
     return results[0] if len(results) == 1 else tuple(results)
+
+
+def prepare(
+    name: str,
+    function: str,
+    inputs: tuple[Tensor, ...],
+    window: Window,
+    channels_last: bool,
+    options: dict[str, Any],
+) -> Call:
+    """The call of `run`, for any real tensors of the inputs' forms."""
+    x = inputs[0]
+    if x.is_cpu:
+        return _core.prepare_on_cpu(name, function, inputs, window, channels_last, options)
+    if not x.is_cuda:
+        _core.refuse("poolfold.torch", "a tensor", f"on device {x.device}", "the CPU or CUDA")
+    descriptor = _core.describe_for_torch(name, function, inputs, window, options)
+    return CudaCall(descriptor, channels_last)
 
 
 def is_channels_last(x: Tensor) -> bool:

@@ -5,8 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from poolfold import _core
-from poolfold.torch._calls import Shape, run
+from poolfold.torch._calls import Shape, prepare, run
 from poolfold.torch._eager import Prepared, is_recorded
 from poolfold.torch._operator import Operator
 from poolfold.torch._window import Window
@@ -43,10 +42,10 @@ unfold: Operator = _Unfold("unfold", "Tensor x")
 
 def prepare_fold(cols: Tensor, size: Shape, window: Window) -> Prepared:
     """A fold that sums, for a batch of which `is_ordinary` holds."""
-    call = _core.prepare_on_cpu("fold", "fold", (cols,), window, False, {"output_size": size})
+    call = prepare("fold", "fold", (cols,), window, False, {"output_size": size})
     return fold.step((cols, size, False, window), call) if is_recorded(cols) else call
 
 
 def prepare_unfold(x: Tensor, window: Window) -> Prepared:
-    call = _core.prepare_on_cpu("unfold", "unfold", (x,), window, False, {})
+    call = prepare("unfold", "unfold", (x,), window, False, {})
     return unfold.step((x, window), call) if is_recorded(x) else call

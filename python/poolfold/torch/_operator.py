@@ -7,9 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from poolfold import _core
 from poolfold.torch import _internals, _steps
-from poolfold.torch._calls import run
+from poolfold.torch._calls import Call, run
 from poolfold.torch._eager import Prepared, is_in_memory, is_ordinary, is_recorded, recorder_of
 from poolfold.torch._window import SCHEMA, flatten, frozen, unflatten
 
@@ -104,7 +103,7 @@ class Operator:
     def step(
         self,
         operands: tuple[Any, ...],
-        forward: _core.CpuCall,
+        forward: Call,
         gradient_is_last: bool = False,
         indices: Callable[[Tensor], Tensor] | None = None,
     ) -> Prepared:

@@ -35,7 +35,7 @@ def call(computation: Computation, input: Any, arguments: Arguments, policy: Pol
             return torch.compiler.disable(call)(computation, input, arguments, policy)
         return _run(computation, input, arguments, policy)[0]
     watch = watcher.get()
-    if not watch and (key := _core.call_key(input, arguments)) is not None:
+    if not watch and (key := _core.call_key(input, arguments, policy.cuda)) is not None:
         if prepared := computation.prepared.get(key):
             return prepared(input)
         if (result := _prepare_and_run(computation, input, arguments, policy, key)) is not None:
@@ -55,6 +55,8 @@ def _prepare_and_run(
     computation: Computation, input: Tensor, arguments: Arguments, policy: Policy, key: bytes
 ) -> Any:
     """Keep the call for the next time. Return None where `_run` must decide who makes it."""
+    if input.is_cuda and _devices.why_not(input, computation.dtypes):
+        return None
     try:
         prepared = computation.prepare(input, arguments)
         result = prepared(input)

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from poolfold import _core
-from poolfold.torch._calls import is_channels_last
+from poolfold.torch._calls import is_channels_last, prepare
 from poolfold.torch._eager import Prepared, is_recorded
 from poolfold.torch._internals import under_forward_mode, under_transform
 from poolfold.torch._operator import Pooling
@@ -151,11 +150,11 @@ class Selection:
         """`pool`, for a batch of which `is_ordinary` holds."""
         is_last, trains = is_channels_last(x), is_recorded(x)
         options = _ARGMAX if trains else _INDICES if return_indices else {}
-        pool = _core.prepare_on_cpu(self.name, function, (x,), window, is_last, options)
+        pool = prepare(self.name, function, (x,), window, is_last, options)
         if trains:
             indices = pool.indices() if return_indices else None
             return self._with_argmax.step((x, is_last, window), pool, is_last, indices)
-        if is_last and x.dim() == 3 and not return_indices:
+        if is_last and x.dim() == 3 and not return_indices and x.is_cpu:
             return lambda x: _contiguous_copy(pool(x))
         return pool
 
@@ -194,7 +193,7 @@ def prepare_adaptive_max_pool(
 ) -> Prepared:
     trains = is_recorded(x)
     options = {"output_size": size, "return_indices": trains or bool(return_indices)}
-    pool = _core.prepare_on_cpu(_ADAPTIVE, function, (x,), (), is_last, options)
+    pool = prepare(_ADAPTIVE, function, (x,), (), is_last, options)
     if not trains:
         return pool
     kernel = _tiling_kernel(x.shape[2:], size)

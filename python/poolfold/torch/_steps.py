@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 
 from poolfold import _core
+from poolfold.torch._calls import Call
 
 
 class Step(NamedTuple):
-    forward: _core.CpuCall  # gives the result, or that and its codes
+    forward: Call  # gives the result, or that and its codes
     indices: Callable[[Tensor], Tensor] | None  # from the codes, if the caller wants them
-    backward: _core.CpuCall
+    backward: Call
     # For a backward pass that is itself differentiated or traced: see `Operator.backward`.
     operator: Any
     shape: tuple[int, ...]

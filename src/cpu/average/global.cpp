@@ -30,7 +30,7 @@ bool average_planes(const Call& call, const Pointers& tensors, const Box& tile,
   const auto divisor = hn::Set(d, divisor_of<Wide<T>>(call.divisor, axes, {}));
   for (int64_t first = tile[kOuter].begin; first < tile[kOuter].end; first += kN) {
     const int64_t planes = std::min(kN, tile[kOuter].end - first);
-    LaneSums<D> all{};
+    LaneSums<D> all;
     // The next planes are fetched in order, as the hardware follows none of these short rows.
     int64_t later = (first + 2 * kN) * pixels;
     for (int64_t column = 0; column < width; column += kN) {

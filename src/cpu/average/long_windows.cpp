@@ -150,7 +150,7 @@ class Lines {
 
   HWY_INLINE V sum_lines(int64_t terms) const {
     const D d;
-    LaneSums<D> all{};
+    LaneSums<D> all;
     for (int64_t first = 0; first < terms; first += kN) {
       V square[kN];
       POOLFOLD_EACH_BELOW(i, kN) square[i] = hn::Load(d, lines_ + i * kLineTerms + first);

@@ -27,11 +27,14 @@ HWY_INLINE void prefetch_along(const T* run, int64_t at) {
   if (at * sizeof(T) % kCacheLine == 0) prefetch_near(run, at + 4096 / sizeof(T));
 }
 
-// Adds up to 512 terms in each lane, in the order of core/terms.hpp. Declare one with braces.
+// Adds up to 512 terms in each lane, in the order of core/terms.hpp.
 template <class D>
 struct LaneSums {
   using V = hn::Vec<D>;
   V eight, sixty_four, total;
+
+  // Braces would leave NEON's vectors as they are.
+  HWY_INLINE LaneSums() : eight(hn::Zero(D())), sixty_four(eight), total(eight) {}
 
   // Vector `i` of the square has lane i's terms from `first` on, of `count` in all. `plus` takes
   // the sum so far, the next terms and their number.

@@ -108,7 +108,7 @@ class Windows {
   HWY_INLINE V sums(Memory<Stored<T>> x) const {
     const D d;
     const int64_t kernel = kernel_, ahead = ahead_;
-    LaneSums<D> all{};
+    LaneSums<D> all;
     for (int64_t first = 0; first < kernel; first += kN, x = x + kN) {
       V square[kN];
       POOLFOLD_EACH_BELOW(i, kN) {

@@ -70,6 +70,38 @@ struct Words {
   }
 };
 
+// A pack of any size, at an address that is aligned for it.
+template <int kLanes, class T>
+__device__ __forceinline__ Pack<T, kLanes> load_pack(const T* from) {
+  if constexpr (kLanes == 1) {
+    return {*from};
+  } else {
+    return Words<Pack<T, kLanes>>::load(from);
+  }
+}
+
+template <int kLanes, class T>
+__device__ __forceinline__ void store_pack(const Pack<T, kLanes>& pack, T* to) {
+  if constexpr (kLanes == 1) {
+    *to = pack.lane[0];
+  } else {
+    Words<Pack<T, kLanes>>::store(pack, to);
+  }
+}
+
+// Elements that lie `pitch` apart.
+template <int kLanes, class T, class Index>
+__device__ __forceinline__ Pack<T, kLanes> load_apart(const T* from, Index pitch) {
+  Pack<T, kLanes> pack;
+  for (int i = 0; i < kLanes; ++i) pack.lane[i] = from[int64_t{i} * pitch];
+  return pack;
+}
+
+template <int kLanes, class T, class Index>
+__device__ __forceinline__ void store_apart(const Pack<T, kLanes>& pack, T* to, Index pitch) {
+  for (int i = 0; i < kLanes; ++i) to[int64_t{i} * pitch] = pack.lane[i];
+}
+
 // The axis of [outer, D, H, W, inner] that lanes lie along. On `inner` they are one vector access.
 // On `outer` each is an access of its own, which the warp's other threads continue along W.
 enum class Along : std::uint8_t { outer, inner };
@@ -96,37 +128,46 @@ class Layout {
   using Index = typename V::Index;
 
  public:
+  // An unsigned offset becomes an address in one instruction.
+  using Offset = std::make_unsigned_t<Index>;
+
   Layout(int64_t places, int64_t inner) : inner_(inner), outer_pitch_(places * inner) {}
+
+  __device__ __forceinline__ Offset offset(Channel<Index> channel, Index place) const {
+    return channel.outer * outer_pitch_ + channel.inner + place * inner_;
+  }
+
+  template <class T>
+  __device__ __forceinline__ Pack<T, V::kLanes> load(const T* data, Offset at) const {
+    if constexpr (V::kInnerLanes > 1) {
+      return load_pack<V::kLanes>(data + at);
+    } else {
+      return load_apart<V::kLanes>(data + at, outer_pitch_);
+    }
+  }
+
+  template <class T>
+  __device__ __forceinline__ void store(Pack<T, V::kLanes> pack, T* data, Offset at) const {
+    if constexpr (V::kInnerLanes > 1) {
+      store_pack(pack, data + at);
+    } else {
+      store_apart(pack, data + at, outer_pitch_);
+    }
+  }
 
   template <class T>
   __device__ __forceinline__ Pack<T, V::kLanes> load(const T* data, Channel<Index> channel,
                                                      Index place) const {
-    const Index at = offset(channel, place);
-    if constexpr (V::kInnerLanes > 1) {
-      return Words<Pack<T, V::kLanes>>::load(data + at);
-    } else {
-      Pack<T, V::kLanes> pack;
-      for (int i = 0; i < V::kLanes; ++i) pack.lane[i] = data[at + i * outer_pitch_];
-      return pack;
-    }
+    return load(data, offset(channel, place));
   }
 
   template <class T>
   __device__ __forceinline__ void store(Pack<T, V::kLanes> pack, T* data, Channel<Index> channel,
                                         Index place) const {
-    const Index at = offset(channel, place);
-    if constexpr (V::kInnerLanes > 1) {
-      Words<Pack<T, V::kLanes>>::store(pack, data + at);
-    } else {
-      for (int i = 0; i < V::kLanes; ++i) data[at + i * outer_pitch_] = pack.lane[i];
-    }
+    store(pack, data, offset(channel, place));
   }
 
  private:
-  __device__ __forceinline__ Index offset(Channel<Index> channel, Index place) const {
-    return channel.outer * outer_pitch_ + channel.inner + place * inner_;
-  }
-
   Index inner_, outer_pitch_;
 };
 

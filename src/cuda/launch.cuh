@@ -73,6 +73,17 @@ void visit_lanes(const Job& job, F f) {
   visit_outer_lanes<T, Index>(job.geometry, f);
 }
 
+// Calls `f` with the most lanes, as a constant, that divide a run and for which its start is
+// aligned.
+template <class T, int kLeast, int kLanes = kVectorBytes / sizeof(T), class F>
+void visit_widest_pack(int64_t run, const void* start, F f) {
+  if constexpr (kLanes > kLeast) {
+    if (run % kLanes != 0 || elements_past<kLanes>(static_cast<const T*>(start)) != 0)
+      return visit_widest_pack<T, kLeast, kLanes / 2>(run, start, f);
+  }
+  f(std::integral_constant<int, kLanes>{});
+}
+
 struct Grid {
   int64_t blocks;
   int threads = kBlockThreads;

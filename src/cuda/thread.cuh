@@ -36,6 +36,14 @@ __device__ __forceinline__ int start_within(int first, int count, int end) {
   return smaller(first, end - count);
 }
 
+// Keeps a value in its register. The compiler would compute it anew in each branch that uses it.
+__device__ __forceinline__ int computed_once(int value) {
+#ifdef __CUDA_ARCH__
+  asm volatile("" : "+r"(value));
+#endif
+  return value;
+}
+
 template <class Index = int>
 __device__ __forceinline__ Index thread_in_grid() {
   return static_cast<Index>(blockIdx.x) * static_cast<Index>(blockDim.x) +

@@ -28,6 +28,11 @@ __device__ __forceinline__ Sums<kLanes> operator+(Sums<kLanes> sums, const Sums<
   return sums;
 }
 
+// Terms, with the distance in memory from one to the next.
+struct Run {
+  int place, count, pitch;
+};
+
 // A chain of additions, and above it the chains that it joins once it has filled its eight places.
 template <int kLevels, class Value>
 struct Tree {
@@ -70,19 +75,22 @@ __device__ __forceinline__ auto ordered_sum(Index place, Index count, Term term)
   return tree.total();
 }
 
-// The same for terms that are loads: those of each chain are in flight together.
+// The same for a run of packs, which `load` takes at an offset. Those of each chain are in flight
+// together. A short chain loads its last term again, as a condition on a load costs more.
 template <int kLevels, class Load>
-__device__ __forceinline__ float ordered_sum_of_loads(int place, int count, Load load) {
-  const int ahead = place & (kRadix - 1);
-  const int chains = (ahead + count + kRadix - 1) >> kRadixBits;
-  return ordered_sum<kLevels - 1>(place >> kRadixBits, chains, [&](int chain) {
-    decltype(load(0)) terms[kRadix] = {};
-    for (int i = 0; i < kRadix; ++i) {
-      const int term = (chain << kRadixBits) + i - ahead;
-      if (is_within(term, count)) terms[i] = load(term);
+__device__ __forceinline__ auto ordered_sum_of_loads(const Run& run, Load load) {
+  const int ahead = run.place % unsigned{kRadix};
+  const int chains = run.count > 0 ? ((ahead + run.count - 1) >> kRadixBits) + 1 : 0;
+  return ordered_sum<kLevels - 1>(run.place >> kRadixBits, chains, [&](int chain) {
+    const int start = (chain << kRadixBits) - ahead;
+    const int first = larger(start, 0), last = smaller(start + kRadix, run.count) - 1;
+    decltype(load(0U)) terms[kRadix];
+    for (int i = 0; i < kRadix; ++i) terms[i] = load(smaller(first + i, last) * run.pitch);
+    auto sum = terms[0].template as<float>();
+    POOLFOLD_UNROLL
+    for (int i = 1; i < kRadix; ++i) {
+      if (first + i <= last) sum += terms[i].template as<float>();
     }
-    auto sum = static_cast<float>(terms[0]);
-    for (int i = 1; i < kRadix; ++i) sum += static_cast<float>(terms[i]);
     return sum;
   });
 }

@@ -56,15 +56,13 @@ class SmallWindows {
 };
 
 inline bool small_windows(const Job& job) {
-  constexpr double kMostReadsOfAnElement = 4;
   const Geometry& geometry = job.geometry;
   const auto is_a_dense_chain = [](const Axis& axis) {
     return axis.dilation == 1 && axis.kernel <= kRadix;
   };
-  const double reads = static_cast<double>(geometry.taps()) * geometry.windows();
   if (is_adjoint(job) || geometry.axes[1].kernel > kSmallRows ||
       !std::all_of(geometry.axes.begin(), geometry.axes.end(), is_a_dense_chain) ||
-      reads > kMostReadsOfAnElement * geometry.pixels()) {
+      !overlaps_little(geometry)) {
     return false;
   }
   return visit_many_lanes(job, [&](auto variant) {

@@ -27,8 +27,10 @@ class Stencil {
         height_(job, 1),
         width_(job, 2),
         depth_factor_(divisor_factor(job.divisor, job.geometry.axes, 0, 0)),
-        source_(job.geometry, &Axis::extent, job.tensors[0]),
-        output_(job.geometry, &Axis::extent, job.tensors[1]) {}
+        row_pitch_(width_.extent * job.geometry.inner()),
+        layout_(job.geometry.pixels(), job.geometry.inner()),
+        source_(static_cast<const T*>(job.tensors[0])),
+        output_(static_cast<T*>(job.tensors[1])) {}
 
   Grid grid() const {
     const int64_t warps = ceil_div(line_.count, storing_columns()) * channel_groups_.value;
@@ -45,29 +47,34 @@ class Stencil {
     const int neighbour = lane - (column << neighbour_bits_);
     const Channel<int> channel{strip.channel.outer,
                                ((group << neighbour_bits_) + neighbour) * V::kInnerLanes};
-    const int top = strip.h * kStripRows - 1, w = strip.w - 1;
+    const int top = computed_once(strip.h * kStripRows - 1), w = strip.w - 1;
     const bool is_real = slot < line_.count && w >= 0;
     const bool stores = is_real && column > 0 && column <= storing_columns();
-    const auto divisor = [&](int h) {
-      return depth_factor_ * height_.factor(h) * width_.factor(w);
-    };
+    const int rows_read = computed_once(is_real ? height_.extent : 0);
+    const int rows_stored = computed_once(stores ? height_.extent : 0);
+    const int row_zero = computed_once(
+        is_real ? layout_.offset(channel, strip.d * height_.extent * width_.extent + w) : 0);
+    const float across = width_.factor(w);
+    const auto divisor = [&](int h) { return depth_factor_ * height_.factor(h) * across; };
 
-    Pack<T, V::kLanes> loaded[kStripRows + 2] = {};
+    // Padding reads the nearest row. Under a condition, a load would wait for the one before.
+    Pack<T, V::kLanes> loaded[kStripRows + 2];
     POOLFOLD_UNROLL
     for (int i = 0; i < kStripRows + 2; ++i) {
-      if (is_real && height_.holds(top + i))
-        loaded[i] = source_.load({channel, strip.d, top + i, w});
+      const int h = smaller(larger(top + i, 0), height_.extent - 1);
+      loaded[i] = layout_.load(source_, row_zero + h * row_pitch_);
     }
     Values rows[kStripRows + 2];
     POOLFOLD_UNROLL
     for (int i = 0; i < kStripRows + 2; ++i) {
       rows[i] = loaded[i].template as<float>();
+      for (float& value : rows[i].lane) value = is_within(top + i, rows_read) ? value : 0.0F;
       if constexpr (kAdjoint) rows[i] = sum_across(rows[i] / divisor(top + i));
       if (i < 2) continue;
       const int h = top + i - 1;
       Values sums = rows[i - 2] + rows[i - 1] + rows[i];
       if constexpr (!kAdjoint) sums = sum_across(sums) / divisor(h);
-      if (stores && height_.holds(h)) output_.store(sums, {channel, strip.d, h, w});
+      if (h < rows_stored) layout_.store(sums.template as<T>(), output_, row_zero + h * row_pitch_);
     }
   }
 
@@ -80,8 +87,6 @@ class Stencil {
         : extent(job.geometry.axes[i].extent),
           at_ends(divisor_factor(job.divisor, job.geometry.axes, i, 0)),
           inside(divisor_factor(job.divisor, job.geometry.axes, i, extent / 2)) {}
-
-    __device__ __forceinline__ bool holds(int at) const { return at >= 0 && at < extent; }
 
     __device__ __forceinline__ float factor(int at) const {
       return at == 0 || at == extent - 1 ? at_ends : inside;
@@ -112,8 +117,10 @@ class Stencil {
   Points<V> line_;
   Side height_, width_;
   float depth_factor_;
-  Tensor<V, const T> source_;
-  Tensor<V, T> output_;
+  int row_pitch_;
+  Layout<V> layout_;
+  const T* source_;
+  T* output_;
 };
 
 // A strip's loads are all in flight, so it needs registers more than it needs other threads.

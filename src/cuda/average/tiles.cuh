@@ -68,15 +68,15 @@ class Tiles {
   __device__ __forceinline__ void stage(const Shared& shared, const Point<int>& corner) const {
     POOLFOLD_KEEP_ROLLED
     for (int first = threadIdx.x; first < sources_.count; first += kLoadsInFlight * kBlockThreads) {
-      Pack<T, V::kLanes> loaded[kLoadsInFlight] = {};
-      for (int i = 0; i < kLoadsInFlight; ++i) {
-        const int point = first + i * kBlockThreads;
-        if (point < sources_.count) loaded[i] = source_.load(corner + sources_[point]);
-      }
-      for (int i = 0; i < kLoadsInFlight; ++i) {
-        const int point = first + i * kBlockThreads;
-        if (point < sources_.count) shared.store(point, loaded[i].template as<float>());
-      }
+      Pack<T, V::kLanes> loaded[kLoadsInFlight];
+      // Past the end, a thread repeats its first point.
+      const auto point = [&](int i) {
+        return first + i * kBlockThreads < sources_.count ? first + i * kBlockThreads : first;
+      };
+      for (int i = 0; i < kLoadsInFlight; ++i)
+        loaded[i] = source_.load(corner + sources_[point(i)]);
+      for (int i = 0; i < kLoadsInFlight; ++i)
+        shared.store(point(i), loaded[i].template as<float>());
     }
     if (!adjoint_) return;
     // A thread divides the points that it has staged, so it waits for no other.

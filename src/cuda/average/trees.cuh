@@ -37,11 +37,6 @@ struct Teams {
   int64_t addends_in_a_block() const { return int64_t{addends} * in_a_block(); }
 };
 
-// Terms, with the distance in memory from one to the next.
-struct Run {
-  int place, count, pitch;
-};
-
 template <class V>
 class Trees {
   using T = typename V::Element;
@@ -121,8 +116,9 @@ class Trees {
     return ordered_sum<kThreadLevels>(last.place, last.count, [&](int c) {
       return ordered_sum<kThreadLevels>(second.place, second.count, [&](int b) {
         const T* const line = corner + (c * last.pitch + b * second.pitch);
-        return ordered_sum_of_loads<kThreadLevels>(first.place, first.count,
-                                                   [&](int a) { return line[a * first.pitch]; });
+        return ordered_sum_of_loads<kThreadLevels>(
+                   first, [&](unsigned at) { return load_pack<1>(line + at); })
+            .lane[0];
       });
     });
   }

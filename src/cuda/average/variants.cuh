@@ -26,6 +26,25 @@ bool visit_many_lanes(const Job& job, F f) {
   return called;
 }
 
+// Whether a kernel can afford to read each tap of each window.
+inline bool overlaps_little(const Geometry& geometry) {
+  constexpr double kMostReadsOfAnElement = 4;
+  const double reads = static_cast<double>(geometry.taps()) * geometry.windows();
+  return reads <= kMostReadsOfAnElement * geometry.pixels();
+}
+
+// Whether each window is a channels-first plane, in tensors that vectors and 32 bits can address.
+inline bool has_whole_planes(const Job& job) {
+  const auto is_whole = [](const Axis& axis) {
+    return axis.windows == 1 && axis.kernel == axis.extent && axis.dilation == 1 &&
+           axis.before == 0;
+  };
+  const Geometry& geometry = job.geometry;
+  return geometry.inner() == 1 && geometry.pixels() > 0 &&
+         std::all_of(geometry.axes.begin(), geometry.axes.end(), is_whole) && is_aligned(job) &&
+         takes_32_bits(geometry);
+}
+
 // Runs `Body<V>(job)` on each of these points.
 template <template <class> class Body, class V>
 void launch_on_points(const Job& job, const Points<V>& points) {

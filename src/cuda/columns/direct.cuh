@@ -13,19 +13,6 @@ inline bool is_planar(const Geometry& geometry) {
   return geometry.axes[0] == Axis{} && fits_32_bits(geometry, geometry.taps());
 }
 
-// Elements that lie `pitch` apart.
-template <int kLanes, class T>
-__device__ __forceinline__ Pack<T, kLanes> load_apart(const T* from, int pitch) {
-  Pack<T, kLanes> pack;
-  for (int i = 0; i < kLanes; ++i) pack.lane[i] = from[int64_t{i} * pitch];
-  return pack;
-}
-
-template <int kLanes, class T>
-__device__ __forceinline__ void store_apart(const Pack<T, kLanes>& pack, T* to, int pitch) {
-  for (int i = 0; i < kLanes; ++i) to[int64_t{i} * pitch] = pack.lane[i];
-}
-
 // The lanes are neighbouring phases: one vector of the image, and neighbouring taps of one window.
 template <class T>
 struct AcrossPhases {

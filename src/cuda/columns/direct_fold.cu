@@ -28,7 +28,7 @@ struct FoldAxis {
   }
 };
 
-template <class Lanes>
+template <class Lanes, int kInFlight>
 class DirectFold {
   using T = typename Lanes::Element;
   static constexpr int kLanes = Lanes::kLanes;
@@ -44,6 +44,7 @@ class DirectFold {
         cell_pieces_(cell_ / (piece_.value * Lanes::kPhases)),
         rows_(height_.extent),
         windows_(job.geometry.windows()),
+        term_pitch_(std::min(width_.stride.value, width_.kernel) * windows_ - 1),
         mean_(job.reduction == Reduction::mean),
         cols_(static_cast<const T*>(job.tensors[0])),
         image_(static_cast<T*>(job.tensors[1])) {}
@@ -64,13 +65,22 @@ class DirectFold {
     POOLFOLD_KEEP_ROLLED
     for (int i = 0; i < high.count; ++i) {
       const int tap_row = plane * height_.kernel + high.tap + i * height_.stride.value;
+      const int first = (tap_row * width_.kernel + wide.tap) * windows_ +
+                        (high.window - i) * width_.windows + wide.window;
       POOLFOLD_KEEP_ROLLED
-      for (int j = 0; j < wide.count; ++j) {
-        const int tap = tap_row * width_.kernel + wide.tap + j * width_.stride.value;
-        const int window = (high.window - i) * width_.windows + wide.window - j;
-        const auto terms =
-            load_apart<kLanes>(cols_ + (tap * windows_ + window), lanes_.columns_pitch);
-        for (int k = 0; k < kLanes; ++k) sums.lane[k] += static_cast<float>(terms.lane[k]);
+      for (int j = 0; j < wide.count; j += kInFlight) {
+        // Past its last term, a pixel loads that one again.
+        Pack<T, kLanes> terms[kInFlight];
+        for (int k = 0; k < kInFlight; ++k) {
+          terms[k] = load_apart<kLanes>(
+              cols_ + (first + smaller(j + k, wide.count - 1) * term_pitch_), lanes_.columns_pitch);
+        }
+        POOLFOLD_UNROLL
+        for (int k = 0; k < kInFlight; ++k) {
+          if (j + k >= wide.count) continue;
+          for (int lane = 0; lane < kLanes; ++lane)
+            sums.lane[lane] += static_cast<float>(terms[k].lane[lane]);
+        }
       }
     }
     if (mean_ && high.count > 0 && wide.count > 0) {
@@ -102,7 +112,7 @@ class DirectFold {
   Divisor<int> piece_;  // in vectors
   int cell_;
   Divisor<int> row_cells_, cell_pieces_, rows_;
-  int windows_;
+  int windows_, term_pitch_;
   bool mean_;
   const T* cols_;
   T* image_;
@@ -112,11 +122,14 @@ template <template <class> class Lanes>
 bool fold_across(const Job& job) {
   const auto& [depth, height, width] = job.geometry.axes;
   if (height.dilation != 1 || width.dilation != 1 || width.stride > width.extent) return false;
+  const bool overlaps = width.kernel > 2 * width.stride;
   bool launched = false;
   visit_element(job.dtype, [&](auto element) {
     using L = Lanes<typename decltype(element)::type>;
     launched = L::takes(job.geometry, job.tensors[1]);
-    if (launched) launch_direct(job, DirectFold<L>(job));
+    if (!launched) return;
+    overlaps ? launch_direct(job, DirectFold<L, 3>(job))
+             : launch_direct(job, DirectFold<L, 1>(job));
   });
   return launched;
 }

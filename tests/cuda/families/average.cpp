@@ -118,6 +118,8 @@ void check_each_variant(Checker& check) {
   const std::vector<Slide> windows[] = {
       {{6, 3, 1, 1, 1, 1}, {19, 3, 1, 1, 1, 1}},  // the stencil, over several warps
       {{4, 2, 2}, {5, 2, 2}, {13, 2, 2}},         // side by side, with pixels left over
+      {{6, 2, 2}, {10, 2, 2}},
+      {{4, 2, 2}, {2, 2, 2}, {6, 2, 2}},
       {{9, 3, 2, 1, 1, 1}, {7, 3, 2, 1, 1, 1}},
       {{3, 3, 1, 1, 1, 1}, {4, 3, 1, 1, 1, 1}, {5, 3, 1, 1, 1, 1}},
       {{11, 10, 1, 1, 4, 5}, {7, 9, 2, 1, 4, 4}},  // two levels, whose places the padding shifts
@@ -130,6 +132,28 @@ void check_each_variant(Checker& check) {
     check.adaptive_average(uneven);
     check.adaptive_max(uneven);
   });
+}
+
+// Each width of a vector along the rows.
+void check_each_pack(Checker& check) {
+  for (const DType dtype : kTypes) {
+    for (const int64_t width : {24, 12, 6, 7}) {
+      const auto with = [&](std::vector<Slide> slides, const Slide& last) {
+        slides.push_back(last);
+        const Problem problem{dtype, 3, 5, std::move(slides)};
+        check.average(problem, Divisor{}, problem.window());
+      };
+      const Slide halved{width, 2, 2}, whole{width, width, width};
+      with({}, halved);
+      with({{22, 2, 2}}, halved);
+      with({{4, 2, 2}, {3}}, halved);
+      with({{4, 2, 2}, {6, 2, 2}}, halved);
+      with({{19, 19, 19}}, whole);
+      with({{9, 9, 9}, {10, 10, 10}}, whole);
+      with({{25, 11, 7, 1, 5, 4}}, {width, 4, 3, 1, 2, 1});
+      check.adaptive_average({dtype, 2, width, {23, 9}, {4, 2}, true});
+    }
+  }
 }
 
 // What the shapes above are too small for.
@@ -201,7 +225,10 @@ void check_kernels() {
     check_each_variant(check);
     check_huge_padding(check);
     const bool fastest = cuda::choice == cuda::Choice::fastest;
-    if (fastest) check_large_shapes(check);
+    if (fastest) {
+      check_each_pack(check);
+      check_large_shapes(check);
+    }
     check.may_misalign = true;
     check_random_shapes(check, fastest ? 90 : 20);
   });

@@ -45,6 +45,7 @@ void check_kernels() {
     check("phases", 2, {{9, 5, 2, 1, 3, 1}, {72, 48, 16, 1, 8, 24}});
     check("phases", 1, {{7, 2, 3}, {88, 8, 24, 1, 16, 0}});  // pixels that nothing covers
     check("phases", 2, {{1000, 128, 32}});
+    check("planes", 8, {{29, 7, 1, 1, 2, 6}});
     check("planes", 8, {{9, 3, 1, 1, 1, 1}, {11, 3, 1, 1, 1, 1}});
     check("planes", 11, {{10, 3, 2, 1, 1, 1}, {7, 3, 2, 1, 0, 2}});
     check("planes", 17, {{14, 7, 7}, {23, 7, 7}});

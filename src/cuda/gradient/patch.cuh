@@ -114,9 +114,12 @@ class Patches {
   }
 
  private:
+  // Whole words until they are added. To split one, a load would wait for the one before.
+  using Terms = std::conditional_t<S::kLanes == 1, T, Pack<uint32_t, sizeof(T[S::kLanes]) / 4>>;
+
   struct Window {
     uint32_t codes;  // a byte for each lane
-    Pack<T, S::kLanes> terms;
+    Terms terms;
   };
   using Windows = Window[Rows::kWindows][Columns::kWindows];
 
@@ -148,11 +151,10 @@ class Patches {
 
   __device__ __forceinline__ Window window_at(int64_t at) const {
     if constexpr (S::kLanes == 1) {
-      return {codes_[at], {grad_[at]}};
+      return {codes_[at], grad_[at]};
     } else {
       using Codes = std::conditional_t<S::kLanes == 2, uint16_t, uint32_t>;
-      return {*reinterpret_cast<const Codes*>(codes_ + at),
-              Words<Pack<T, S::kLanes>>::load(grad_ + at)};
+      return {*reinterpret_cast<const Codes*>(codes_ + at), Words<Terms>::load(grad_ + at)};
     }
   }
 
@@ -161,7 +163,7 @@ class Patches {
     POOLFOLD_UNROLL
     for (int lane = 0; lane < S::kLanes; ++lane) {
       const uint32_t code = S::kLanes == 1 ? window.codes : window.codes >> 8 * lane & 0xff;
-      const auto term = static_cast<float>(window.terms.lane[lane]);
+      const auto term = static_cast<float>(same_bits<Pack<T, S::kLanes>>(window.terms).lane[lane]);
       POOLFOLD_UNROLL
       for (int tap = 0; tap < S::kKernel * S::kKernel; ++tap) {
         const int h = Rows::place(i, tap / S::kKernel);

@@ -61,10 +61,10 @@ struct Access {
                                                unsigned pitch) {
     if constexpr (kSpread == Spread::apart) {
       for (int i = 0; i < kLanes; ++i) (data + i * pitch)[at] = pack.lane[i];
-    } else if constexpr (sizeof(pack) == 2) {
+    } else if constexpr (kLanes > 1 && sizeof(pack) == 2) {
       *reinterpret_cast<uint16_t*>(data + at) = same_bits<uint16_t>(pack);
     } else {
-      Words<Pack<U, kLanes>>::store(pack, data + at);
+      store_pack(pack, data + at);
     }
   }
 
@@ -74,17 +74,17 @@ struct Access {
 };
 
 // Calls `f(Access<...>{})` with the widest access that a job allows. If its windows suit them,
-// `kColumnWords` of results go along the width.
-template <class T, int kColumnWords, class F>
+// the lanes go along the width, `kStride` pixels apart, in a whole vector of x or in half of one.
+template <class T, int kStride, class F>
 void visit_access(const Job& job, bool suits_columns, F f) {
   constexpr int kLanes = kVectorBytes / sizeof(T);
   const Geometry& geometry = job.geometry;
   if (is_aligned(job)) {
     if (geometry.inner() % kLanes == 0) return f(Access<T, 4, Spread::channels>{});
     const Axis& width = geometry.axes[2];
-    if (suits_columns && geometry.inner() == 1 && width.extent % kLanes == 0 &&
-        width.windows * width.stride == width.extent) {
-      return f(Access<T, kColumnWords, Spread::columns>{});
+    if (suits_columns && geometry.inner() == 1 && width.windows * kStride == width.extent) {
+      if (width.extent % kLanes == 0) return f(Access<T, 4 / kStride, Spread::columns>{});
+      if (width.extent % (kLanes / 2) == 0) return f(Access<T, 2 / kStride, Spread::columns>{});
     }
   }
   f(Access<T, 2, Spread::apart>{});

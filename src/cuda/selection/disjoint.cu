@@ -123,8 +123,8 @@ class Disjoint {
   // A vector of x holds both taps of each lane's window, in turns.
   __device__ __forceinline__ void pairs_of_columns(const Place& corner, int i, int top,
                                                    Window& window) const {
-    using Whole = Access<T, 4, Spread::columns>;
-    Vector<4> rows[2];
+    using Whole = Access<T, 2 * A::kWords, Spread::columns>;
+    Vector<Whole::kWords> rows[2];
     for (int n = 0; n < 2; ++n) {
       rows[n] =
           Whole::load(x_, owns(height_, corner.h, top + n) ? offset(corner, i, top + n, 0) : 0, 1);
@@ -133,10 +133,10 @@ class Disjoint {
     for (int n = 0; n < 2; ++n) {
       if (!owns(height_, corner.h, top + n)) continue;
       const bool is_tap = i < depth_.kernel && top + n < height_.kernel;
-      const Lanes left = window.claim(lanes_of<T, 2>(rows[n].lane, 0, 2), is_tap);
-      const Lanes right = window.claim(lanes_of<T, 2>(rows[n].lane, 1, 2), is_tap);
-      Vector<4> dx;
-      for (int word = 0; word < 2; ++word) {
+      const Lanes left = window.claim(lanes_of<T, A::kWords>(rows[n].lane, 0, 2), is_tap);
+      const Lanes right = window.claim(lanes_of<T, A::kWords>(rows[n].lane, 1, 2), is_tap);
+      Vector<Whole::kWords> dx;
+      for (int word = 0; word < A::kWords; ++word) {
         const uint32_t both[] = {left.lane[word], right.lane[word]};
         for (int k = 0; k < 2; ++k) dx.lane[2 * word + k] = lanes_of<T, 1>(both, k, 2).lane[0];
       }

@@ -1,6 +1,6 @@
-// Windows of 2 taps at stride 2, and of 3 at stride 1 or 2, unrolled. A thread marches along the
-// outermost pooled axis. It reduces each slice across that axis once, and keeps those that the next
-// windows share in registers.
+// Windows of 2 or 3 taps at stride 2, and of 3 or 5 at stride 1, unrolled. A thread marches along
+// the outermost pooled axis. It reduces each slice across that axis once, and keeps those that the
+// next windows share in registers.
 //
 // A tap in the padding stands for the nearest real one, with that one's number. Repeats are
 // harmless, so no load needs a condition.
@@ -11,13 +11,18 @@ namespace poolfold::cuda::selection {
 namespace {
 
 // Longer runs share more slices, and shorter ones give a small problem more threads.
-int64_t run_length(const Frame& frame, int64_t columns) {
+int64_t run_length(const Frame& frame, int64_t columns, int warm_ups) {
   constexpr int64_t kThreadsToFillAGpu = 1 << 17;
   const int64_t length = frame.axes[0].windows;
   const int64_t results = frame.outer * length * frame.axes[1].windows * columns * frame.inner;
-  return ceil_div(length,
-                  ceil_div(length, std::clamp<int64_t>(results / kThreadsToFillAGpu, 2, 8)));
+  const int64_t longest =
+      std::clamp<int64_t>(results / kThreadsToFillAGpu, std::max(2, warm_ups + 1), 8);
+  return ceil_div(length, ceil_div(length, longest));
 }
+
+// Of a slice. All its loads are in flight together, and must fit the registers.
+template <int kKernel>
+constexpr int kMostRows = kKernel <= 3 ? kKernel : 1;
 
 template <class A, int kKernel, int kStride, bool kWithCodes>
 class March {
@@ -38,7 +43,8 @@ class March {
         height_(frame.axes[1]),
         width_(frame.axes[2]),
         length_(frame.axes[0].windows),
-        run_(run_length(frame, frame.axes[2].windows / A::kColumns)),
+        run_(run_length(frame, frame.axes[2].windows / A::kColumns, kWarmUps)),
+        first_step_(frame.axes[0].is_identity() ? 0 : -kWarmUps),
         runs_(frame.outer, ceil_div(length_, run_), frame.axes[1].windows,
               frame.axes[2].windows / A::kColumns, frame.inner) {}
 
@@ -59,9 +65,10 @@ class March {
       return smaller(larger(d, larger(start, 0)), depth_.extent - 1);
     };
 
-    Best slices[kKernel] = {};
+    Best slices[kKernel];
+    for (Best& slice : slices) slice = Best::of(Lanes::all(Word<T>::kLowest), 0);
     POOLFOLD_KEEP_ROLLED
-    for (int step = -kWarmUps; step < count; ++step) {
+    for (int step = first_step_; step < count; ++step) {
       const int d = start + step * kStride;
       const int at = to + larger(step, 0) * pooled_.depth;
       const auto given = kWithCodes ? operands_.template given<A>(at) : Lanes{};
@@ -72,8 +79,9 @@ class March {
           slices[i] = slice<decltype(rows)::value>(from + nearest(d + i) * image_.depth, section);
         }
       };
-      height_.kernel == 1 ? advance(std::integral_constant<int, 1>{})
-                          : advance(std::integral_constant<int, kKernel>{});
+      constexpr int kRows = kMostRows<kKernel>;
+      kRows == 1 || height_.kernel == 1 ? advance(std::integral_constant<int, 1>{})
+                                        : advance(std::integral_constant<int, kRows>{});
       if (step < 0) continue;
       const auto part = [&](int i) {
         return slices[i].from((nearest(d + i) - d) * height_.kernel * kKernel);
@@ -126,21 +134,31 @@ class March {
                            section.columns.numbers[k]);
       }
     } else {
-      // The lanes' windows cover one whole vector, and up to one element on either side of it.
-      using Whole = Access<T, 4, Spread::columns>;
+      // The lanes' windows cover one whole vector, and up to two elements on either side of it.
+      using Whole = Access<T, A::kWords * kStride, Spread::columns>;
       using W = Word<T>;
+      constexpr int kBefore = (kKernel - 1) / 2;
+      using Side = Access<T, kBefore == 2 ? 2 / W::kLanes : 1, Spread::columns>;
       at += section.vector;
-      const Vector<4> whole = operands_.template read<Whole>(at);
-      uint32_t words[6] = {0, whole.lane[0], whole.lane[1], whole.lane[2], whole.lane[3], 0};
-      if constexpr (kShared > 0) {
-        words[0] = operands_.read_one_or_pad(at, -1, section.vector > 0) << (32 - W::kLaneBits);
+      const bool has_left = section.vector > 0;
+      const bool has_right = section.vector + Whole::kLanes < width_.extent;
+      const auto whole = operands_.template read<Whole>(at);
+      Vector<Side::kWords> left{}, right{};
+      if constexpr (kBefore == 2) {
+        left = operands_.template read_or_pad<Side>(at - 2, has_left);
+        right = operands_.template read_or_pad<Side>(at + Whole::kLanes, has_right);
+      } else if constexpr (kBefore == 1) {
+        left = {operands_.read_one_or_pad(at, -1, has_left) << (32 - W::kLaneBits)};
+        if (kShared > 1) right = {operands_.read_one_or_pad(at, Whole::kLanes, has_right)};
       }
-      if constexpr (kShared > 1) {
-        words[5] = operands_.read_one_or_pad(at, Whole::kLanes,
-                                             section.vector + Whole::kLanes < width_.extent);
+      uint32_t words[Whole::kWords + 2 * Side::kWords];
+      for (int i = 0; i < Whole::kWords; ++i) words[Side::kWords + i] = whole.lane[i];
+      for (int i = 0; i < Side::kWords; ++i) {
+        words[i] = left.lane[i];
+        words[Side::kWords + Whole::kWords + i] = right.lane[i];
       }
       for (int k = 0; k < kKernel; ++k) {
-        taps[k] = Best::of(lanes_of<T, A::kWords>(words, W::kLanes - kKernel / 3 + k, kStride), k);
+        taps[k] = Best::of(lanes_of<T, A::kWords>(words, Side::kLanes - kBefore + k, kStride), k);
       }
     }
     for (int k = 1; k < kKernel; ++k) taps[0].take(taps[k]);
@@ -151,6 +169,7 @@ class March {
   Pitches image_, pooled_;
   WindowAxis<int> depth_, height_, width_;
   int length_, run_;  // in windows
+  int first_step_;    // A lone row shares no slice.
   Places runs_;
 };
 
@@ -160,16 +179,16 @@ bool march_with(const Job& job) {
   const auto slides = [](const Axis& axis) {
     return axis.kernel == kKernel && axis.stride == kStride && axis.dilation == 1;
   };
-  // A lone row is the first slice of a window whose others are in the padding.
+  // A lone row is a window whose other slices are padding, or the row again.
   const bool is_row = depth.is_identity() && depth.extent == 1;
-  const bool has_rows = height.kernel == kKernel && height.dilation == 1;
+  const bool has_rows = height.kernel == kMostRows<kKernel> && height.dilation == 1;
   if (!slides(width) || !(is_row || slides(depth)) || !(has_rows || height.kernel == 1)) {
     return false;
   }
-  const bool is_centred = width.before == kKernel / 3;
+  const bool is_centred = width.before == (kKernel - 1) / 2;
   visit_results(job, [&](auto element, auto with_codes) {
     using T = typename decltype(element)::type;
-    visit_access<T, 4 / kStride>(job, is_centred, [&](auto access) {
+    visit_access<T, kStride>(job, is_centred, [&](auto access) {
       using A = decltype(access);
       const March<A, kKernel, kStride, decltype(with_codes)::value> body(
           job, Frame(job.geometry, A::kChannels).squeezed());
@@ -186,7 +205,8 @@ bool march(const Job& job) {
   const auto has_empty_windows = [](const Axis& axis) { return axis.may_have_empty_windows(); };
   return has_narrow_offsets(job.geometry) &&
          std::none_of(axes.begin(), axes.end(), has_empty_windows) &&
-         (march_with<2, 2>(job) || march_with<3, 2>(job) || march_with<3, 1>(job));
+         (march_with<2, 2>(job) || march_with<3, 2>(job) || march_with<3, 1>(job) ||
+          march_with<5, 1>(job));
 }
 
 }  // namespace poolfold::cuda::selection

@@ -19,7 +19,8 @@ Problem problem_of(int64_t batch, int64_t channels, const std::vector<Slide>& sl
 
 // Each with vectors along the width, with vectors of channels, and with neither.
 void check_small_windows(RandomCase& random) {
-  for (const Slide& window : {Slide{0, 2, 2}, Slide{0, 3, 2, 1, 1, 1}, Slide{0, 3, 1, 1, 1, 1}}) {
+  for (const Slide& window : {Slide{0, 2, 2}, Slide{0, 3, 2, 1, 1, 1}, Slide{0, 3, 1, 1, 1, 1},
+                              Slide{0, 5, 1, 1, 2, 2}}) {
     const auto over = [&](int64_t extent) {
       Slide slide = window;
       slide.extent = extent;
@@ -45,7 +46,7 @@ void check_small_windows(RandomCase& random) {
         slides.push_back(width);
         return slides;
       };
-      check(random, problem_of(1, 2, with(over(16))));
+      for (const int64_t width : {16, 12, 6}) check(random, problem_of(1, 2, with(over(width))));
       check(random, problem_of(1, 8, with(padded(3))), true);
       Problem odd = problem_of(random.between(1, 2), 3, with(padded(5)));
       odd.ceil_mode = random.one_in(2);
@@ -62,7 +63,7 @@ void check_overlapping_windows(RandomCase& random) {
   check(random, problem_of(1, 1, {five, five, five}));
   check(random, problem_of(1, 1, {dilated, dilated, dilated}));
   check(random, problem_of(1, 2, {{200, 70, 2, 1, 75, 3}}));
-  check(random, problem_of(1, 22, {five, five}), true);
+  check(random, problem_of(1, 22, {five, {6, 4, 1, 1, 2, 2}}), true);
   check(random, problem_of(2, 3, {{2}, {12, 6, 2, 1, 3, 3}, five}), true);
   check(random, problem_of(1, 1, {{61, 4}, {55, 4}}));
 }

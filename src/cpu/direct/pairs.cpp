@@ -210,7 +210,7 @@ bool beats_tile_programs(const Descriptor& descriptor, const PlanContext& contex
   int64_t fewest = overlaps_values ? 48 : width.kernel == 3 ? 24 : 12;
   const bool waits_for_rows =
       has_rows && width.kernel == 3 && context.residence == Residence::memory;
-  if (context.isa != Isa::avx512) fewest = waits_for_rows ? 48 : 3 * fewest;
+  if (context.isa != Isa::avx512) fewest = !waits_for_rows ? 3 * fewest : overlaps_values ? 32 : 48;
   if (descriptor.codes == Codes::indices) fewest /= 3;
   return width.windows >= fewest;
 }

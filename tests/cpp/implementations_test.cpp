@@ -138,7 +138,8 @@ TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   EXPECT_EQ(choice_for(descriptor_of(kUnfold, square(56, 3, 2))), "direct_row_unfold");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(96, 3, 3))), "direct_pairs");
   EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(200, 41, 20))), "direct_unpool");
-  const Slide seven{64, 7, 1, 1, 3, 3};
+  const int64_t lanes = cpu::lane_count(cpu::available_isas().front(), sizeof(float));
+  const Slide seven{std::min<int64_t>(8 * lanes, 64), 7, 1, 1, 3, 3};  // too short for the cascade
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, {DType::float32, 1, 1, {seven, seven, seven}})),
             "direct_rolling");
   const Problem frames{DType::float32, 1, 1, {{160000, 16000, 8000}}};
@@ -232,15 +233,40 @@ TEST(Implementations, SayWhyTheyDecline) {
             "a window has over 65,535 taps");
 }
 
-TEST(Implementations, NarrowVectorsLeaveSmallSearchesAndLongFramesToTilePrograms) {
+bool has_avx2() {
   const auto isas = cpu::available_isas();
-  const auto choice_on_avx2 = [](const Descriptor& descriptor, cpu::Residence residence) {
-    cpu::PlanContext context = context_of(descriptor);
-    context.isa = cpu::Isa::avx2;
-    context.residence = residence;
-    return std::string(choose(descriptor, context, nullptr).name);
+  return std::count(isas.begin(), isas.end(), cpu::Isa::avx2) > 0;
+}
+
+std::string choice_on_avx2(const Descriptor& descriptor,
+                           cpu::Residence residence = cpu::Residence::shared) {
+  cpu::PlanContext context = context_of(descriptor);
+  context.isa = cpu::Isa::avx2;
+  context.residence = residence;
+  return choose(descriptor, context, nullptr).name;
+}
+
+TEST(Implementations, NarrowVectorsHaveDirectKernelsForShortAndThinProblems) {
+  if (!has_avx2()) GTEST_SKIP() << "there is no AVX2";
+  const auto choice = [](const Operator& op, int64_t channels, std::vector<Slide> slides,
+                         bool channels_last = false) {
+    Problem problem{DType::float32, 64, channels, std::move(slides)};
+    problem.channels_last = channels_last;
+    return choice_on_avx2(descriptor_of(op, problem));
   };
-  if (std::count(isas.begin(), isas.end(), cpu::Isa::avx2) == 0) GTEST_SKIP() << "there is no AVX2";
+  EXPECT_EQ(choice(kMaxPool, 8, {{7, 7, 7}}), "direct_taps");
+  EXPECT_EQ(choice(kMaxPool, 8, {{28, 28, 28}, {28, 28, 28}}, true), "direct_channels");
+  EXPECT_EQ(choice(kMaxPool, 3, {{3000, 3000, 3000}}, true), "direct_channels");
+  EXPECT_EQ(choice(kMaxPoolWithArgmax, 8, {{100, 13, 1}}), "direct_scan");
+  EXPECT_EQ(choice(kGradFromArgmax, 8, {{8, 2, 2}, {8, 2, 2}, {8, 2, 2}}), "direct_scatter");
+  EXPECT_EQ(choice(kGradFromArgmax, 3, {{200, 2, 2}, {200, 2, 2}}, true), "direct_unpool");
+  EXPECT_EQ(choice(kAvgPool, 8, {{364, 4, 4}}), "direct_sequence_average");
+  EXPECT_EQ(choice(kFold, 8, {{47, 8, 8, 2}, {69, 8, 8, 2}}), "direct_listed_fold");
+  EXPECT_EQ(choice(kFold, 8, {{12, 8, 4, 1, 3, 3}, {10, 8, 4, 1, 3, 3}}), "direct_row_fold");
+}
+
+TEST(Implementations, NarrowVectorsLeaveSmallSearchesAndLongFramesToTilePrograms) {
+  if (!has_avx2()) GTEST_SKIP() << "there is no AVX2";
   const Slide three{24, 3, 1};
   const Descriptor search =
       descriptor_of(kMaxPoolWithArgmax, {DType::float32, 2, 8, {three, three, three}});

@@ -179,7 +179,10 @@ Outcome global(const Descriptor& given, const PlanContext& context) {
         std::max(height.extent, width.extent) > kRadix * kRadix) {
       return Declined{"a plane is not a few short rows"};
     }
-    if (!context.ignores_cost && geometry.pixels() > 256) return Declined{"a plane is large"};
+    const bool widens_short_rows =
+        size_of(descriptor.dtype) == 2 && width.extent < lanes && lanes <= kRadix;
+    if (!context.ignores_cost && geometry.pixels() > (widens_short_rows ? 512 : 256))
+      return Declined{"a plane is large"};
   }
   const bool by_vectors = !adjoint || has_small_planes(geometry);  // of planes
   const Extents extents = {geometry.outer(), 1, 1, by_vectors ? 1 : geometry.pixels(),

@@ -227,6 +227,10 @@ bool is_cheapest(const Geometry& geometry, int64_t lanes) {
   const bool has_few_rows = geometry.outer() < lanes;
   if (width.spacing == Spacing::adaptive) return width.kernel > (has_few_rows ? kRadix : 32);
   if (width.windows == 1) return width.kernel > kRadix && width.kernel <= 384;
+  const bool has_few_ends = width.windows >= 64 || width.windows * width.stride == width.extent;
+  if (lanes <= kRadix && width.kernel == 4 && width.stride == 4 && width.before == 0 &&
+      has_few_ends)
+    return true;
   if (width.stride <= kMaxRunStride)
     return width.kernel >= 16 && (width.windows < 16 || visits <= 4);
   return visits <= (has_few_rows || width.kernel >= 64 ? 40 : 4);

@@ -248,7 +248,11 @@ bool beats_tile_programs(const Descriptor& descriptor, const PlanContext& contex
   }
   const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
   if (pixel_bytes > 2 << 10 && geometry.taps() > 9 && !windows_overlap(geometry)) return true;
-  if (descriptor.codes == Codes::none) return geometry.windows() == 1 && pixel_bytes >= 256;
+  if (descriptor.codes == Codes::none) {
+    const bool has_long_runs = geometry.taps() >= 49 && !windows_overlap(geometry);
+    if (context.isa != Isa::avx512 && has_long_runs) return geometry.inner() >= lanes;
+    return geometry.windows() == 1 && pixel_bytes >= 256;
+  }
   return descriptor.codes == Codes::indices || (geometry.taps() > 9 && geometry.inner() >= lanes);
 }
 
@@ -260,10 +264,14 @@ Outcome channels(const Descriptor& given, const PlanContext& context) {
   const Descriptor descriptor = given.depth_outermost ? given : with_whole_rows_merged(given);
   const Geometry& geometry = descriptor.geometry;
   if (const auto declined = Rows::check(geometry)) return *declined;
-  if (const auto declined = check_channel_cost(descriptor, context)) return *declined;
+  // A tile program takes so long a row in parts, which costs more than idle lanes.
+  const bool is_one_long_run = context.isa != Isa::avx512 && geometry.windows() == 1 &&
+                               given.geometry.axes[2].kernel >= 1024;
+  if (const auto declined = check_channel_cost(descriptor, context); declined && !is_one_long_run)
+    return *declined;
   if (!context.ignores_cost && geometry.inner() == 1)
     return Declined{"the channels are not innermost"};
-  if (!context.ignores_cost && is_even) {
+  if (!context.ignores_cost && is_even && !is_one_long_run) {
     if (visits_per_element(geometry) > (descriptor.codes == Codes::indices ? 25 : 4))
       return Declined{"the windows overlap too far"};
     if (!beats_tile_programs(descriptor, context)) return Declined{"a tile program costs less"};

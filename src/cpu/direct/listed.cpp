@@ -85,9 +85,13 @@ namespace {
 // Tile programs join the rows of windows that are dense and short, or a pixel apart.
 bool has_short_rows(const Descriptor& descriptor, const PlanContext& context) {
   const Axis& width = descriptor.geometry.axes[2];
-  if (has_gaps(width)) return width.windows <= (width.stride > 1 ? 6 : 3);
+  if (has_gaps(width)) {
+    const bool is_far = width.stride >= (descriptor.kind == Kind::fold ? 5 : 4);  // to shuffle
+    return width.windows <= (is_far && context.isa != Isa::avx512 ? 20 : width.stride > 1 ? 6 : 3);
+  }
   if (descriptor.kind == Kind::fold) {
     if (width.stride > 4 && width.kernel > width.stride) return false;  // Phases fill the lanes.
+    if (width.kernel > width.stride && width.before > 0) return false;  // Few entries are real.
   } else if (context.isa != Isa::avx512 && width.kernel > 1) {
     // Each end of a row costs several stores, unless long rows of taps are transposed.
     const bool transposes =

@@ -250,6 +250,19 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace poolfold::cpu::direct {
+namespace {
+
+// Transposing pays later on long rows, which other kernels fill their lanes with.
+bool has_long_windows(const Geometry& geometry, Isa isa) {
+  const auto& [depth, height, width] = geometry.axes;
+  const bool transposes = geometry.inner() == 1;
+  const auto [shorter, longer] = std::minmax(height.kernel, width.kernel);
+  if (isa == Isa::avx512) return shorter >= (transposes && width.extent > 14 ? 9 : 5);
+  if (shorter == 1) return longer >= (transposes ? 7 : 16);
+  return shorter >= (transposes && width.extent > 19 ? 6 : 4);
+}
+
+}  // namespace
 
 Outcome scan(const Descriptor& descriptor, const PlanContext& context) {
   constexpr int64_t kMostScratchBytes = 640 << 10;
@@ -274,10 +287,7 @@ Outcome scan(const Descriptor& descriptor, const PlanContext& context) {
       (transposes ? std::max(ceil_div(geometry.pixels(), 2), geometry.windows()) : 0);
   if (entries > kMostScratchBytes / (2 * bytes)) return Declined{"the images are not small"};
   if (!context.ignores_cost) {
-    const bool has_masks = context.isa == Isa::avx512;
-    const bool has_long_rows = transposes && width.extent > (has_masks ? 14 : 19);
-    const int64_t shortest = !has_long_rows ? 5 : has_masks ? 9 : 6;
-    if (std::min(height.kernel, width.kernel) < shortest) return Declined{"the window is small"};
+    if (!has_long_windows(geometry, context.isa)) return Declined{"the window is small"};
     if (const auto declined = check_sliding_cost(descriptor, context)) return *declined;
   }
   Extents unit = {1, 1, 1, 1, 1};

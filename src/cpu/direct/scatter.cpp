@@ -337,9 +337,15 @@ Outcome scatter(const Descriptor& descriptor, const PlanContext& context) {
     if (geometry.outer() * geometry.inner() < kPlanesInTurn)
       return Declined{"there are few channels"};
     // A gather costs a vector operation for each visit, and more along short or strided rows.
+    const double visits = visits_per_element(geometry);
+    const int64_t stride = geometry.axes[2].stride;
+    const bool has_masks = context.isa == Isa::avx512;
+    const bool gathers_slowly = stride == 1 ? visits > 1.5 : geometry.axes[2].windows <= 6;
+    const int64_t fewest_taps = !has_masks && gathers_slowly ? 4 : 9;
+    const int64_t for_few_channels = !has_masks && geometry.inner() < lanes ? 4 : 1;
     const bool gains = geometry.inner() == 1
-                           ? geometry.taps() >= 9 || geometry.axes[2].stride >= 3
-                           : visits_per_element(geometry) > 1.5 * std::max<int64_t>(lanes, 8);
+                           ? geometry.taps() >= fewest_taps || stride >= 3
+                           : visits > 1.5 * for_few_channels * std::max<int64_t>(lanes, 8);
     if (!gains) return Declined{"a gather costs less"};
   }
   const Extents entries = {geometry.outer(), 1, 1, 1, geometry.inner()};

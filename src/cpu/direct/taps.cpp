@@ -422,12 +422,15 @@ namespace poolfold::cpu::direct {
 namespace {
 
 // Tile programs shuffle strides up to 4, and reduce rows in narrow lanes with no search for codes.
-bool beats_tile_programs(const Descriptor& descriptor) {
+bool beats_tile_programs(const Descriptor& descriptor, Isa isa) {
   const Geometry& geometry = descriptor.geometry;
   const Axis& width = geometry.axes[2];
   const bool is_plain = descriptor.codes == Codes::none && size_of(descriptor.dtype) >= 4;
-  if (geometry.windows() == 1)
-    return geometry.taps() >= (is_plain ? 32 : descriptor.codes == Codes::none ? 48 : 5);
+  if (geometry.windows() == 1) {
+    if (descriptor.codes != Codes::none) return geometry.taps() >= 5;
+    if (isa == Isa::avx512) return geometry.taps() >= (is_plain ? 32 : 48);
+    return geometry.taps() >= (is_plain ? 3 : 9);
+  }
   if (geometry.taps() > width.kernel)
     return width.stride > (is_plain && visits_per_element(geometry) <= 2 ? 4 : 32);
   const int64_t longest_tiled = !is_plain ? 4 : size_of(descriptor.dtype) == 4 ? 3 : 2;
@@ -460,7 +463,7 @@ Outcome taps(const Descriptor& given, const PlanContext& context) {
   if (!context.ignores_cost) {
     if (!geometry.is_evenly_spaced()) {
       if (!beats_transposing(descriptor, lanes)) return Declined{"planes fill the lanes better"};
-    } else if (!beats_tile_programs(descriptor)) {
+    } else if (!beats_tile_programs(descriptor, context.isa)) {
       return Declined{"a tile program costs less"};
     }
     if (visits_per_element(geometry) > 8) return Declined{"the windows overlap too far"};

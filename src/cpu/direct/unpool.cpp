@@ -201,8 +201,12 @@ Outcome unpool(const Descriptor& descriptor, const PlanContext& context) {
   }
   const bool windows_are_large =
       !windows_overlap(geometry) && geometry.pixels() >= 64 * geometry.windows();
-  // A gather is at its best on channels, and `scatter` on small planes.
-  const double others_cost = geometry.inner() > 1 ? 0.25 : geometry.pixels() < 4096 ? 0.45 : 0.8;
+  // A gather is at its best on channels that fill its lanes, and `scatter` on small planes.
+  const bool fills_lanes =
+      context.isa == Isa::avx512 || 2 * geometry.inner() > lanes_of(descriptor, context);
+  const double others_cost = geometry.inner() > 1       ? (fills_lanes ? 0.25 : 1)
+                             : geometry.pixels() < 4096 ? 0.45
+                                                        : 0.8;
   if (tile[kOuter] * geometry.windows() * geometry.inner() > kInt32Max)
     return Declined{"a tile has too many windows"};
   if (!context.ignores_cost && !windows_are_large && cost_of(tile) > others_cost)

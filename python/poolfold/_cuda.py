@@ -5,7 +5,7 @@ allocator may reuse a temporary as soon as a call returns.
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from poolfold import _arrays, _core
@@ -75,10 +75,13 @@ def dense(tensor: Any, channels_innermost: bool) -> Any:
     return tensor if last.is_contiguous() else last.contiguous().movedim(-1, 1)
 
 
+def empty(shape: Sequence[int], dtype: Any, device: Any, channels_innermost: bool) -> Any:
+    order = (0, *range(2, len(shape)), 1) if channels_innermost else tuple(range(len(shape)))
+    return sys.modules["torch"].empty_permuted(shape, order, dtype=dtype, device=device)
+
+
 def _empty(function: str, shape: tuple[int, ...], dtype: Any, device: Any, innermost: bool) -> Any:
-    torch = sys.modules["torch"]
-    order = [0, *range(2, len(shape)), 1] if innermost else range(len(shape))
     try:
-        return torch.empty_permuted(shape, tuple(order), dtype=dtype, device=device)
-    except torch.cuda.OutOfMemoryError as error:
+        return empty(shape, dtype, device, innermost)
+    except sys.modules["torch"].cuda.OutOfMemoryError as error:
         raise MemoryError(f"{function}: no room for a tensor of {shape}") from error

@@ -15,7 +15,7 @@ Descriptor run(Descriptor descriptor, const Tensors& tensors, Stream stream,
                Workspace workspace = {});
 
 // Only the launches, for what `run` returned. The tensors differ from those that it took in nothing
-// but their addresses.
+// but their addresses, which are on the same device and aligned for their types.
 void run_again(const Descriptor& descriptor, const Pointers& tensors, Stream stream,
                void* workspace = nullptr);
 

@@ -227,13 +227,28 @@ def test_a_repeated_step_sees_each_change_of_form(torch, pt, gpu):
     assert_as_on_the_cpu(torch, gpu, steps, values(torch, (2, 4, 6, 8)), launches=17)
 
 
-def test_a_saved_argmax_that_a_hook_has_cut_is_refused(torch, pt, gpu):
-    def step(x):
-        with torch.autograd.graph.saved_tensors_hooks(lambda t: t, lambda t: t[:1]):
-            pt.max_pool1d(x.requires_grad_(), 2).sum().backward()
+def without_storage(tensor):
+    tensor.untyped_storage().resize_(0)
+    return tensor
 
-    with pytest.raises(ValueError, match=r"\(1, 2, 4\)\); expected .* as in the forward call"):
-        gpu(step, values(torch, (3, 2, 8)))
+
+SPOILERS = {
+    r"\(1, 2, 4\)\); expected .* as in the forward call": lambda argmax: argmax[:1],
+    "a saved tensor is on device meta": lambda argmax: argmax.to("meta"),
+    "the data of argmax is null": without_storage,
+}
+
+
+@pytest.mark.parametrize("message", SPOILERS)
+def test_a_repeated_step_refuses_an_argmax_that_a_hook_has_spoiled(torch, pt, gpu, message):
+    def steps(x):
+        for unpack in (lambda argmax: argmax, SPOILERS[message]):
+            with torch.autograd.graph.saved_tensors_hooks(lambda argmax: argmax, unpack):
+                y = pt.max_pool1d(x.requires_grad_(), 2)
+            y.backward(torch.ones_like(y))
+
+    with pytest.raises(ValueError, match=message):
+        gpu(steps, values(torch, (3, 2, 8)))
 
 
 @pytest.mark.parametrize("kernel", [70_000, 2**33])

@@ -31,12 +31,16 @@ Descriptor launch(const Descriptor& descriptor, const nb::list& tensors, Any wor
                    {pointer_from<void*>(workspace), cuda::workspace_bytes(descriptor)});
 }
 
-void launch_again(const Descriptor& launched, const nb::list& tensors, Any stream) {
+// False, with nothing queued, if an address needs the checks of `launch`.
+bool launch_again(const Descriptor& launched, const nb::list& tensors, Any stream) {
   const size_t inputs = launched.signature().inputs;
   Pointers pointers{};
-  for (size_t i = 0; i < tensors.size(); ++i)
+  for (size_t i = 0; i < tensors.size(); ++i) {
     pointers.at(i) = i < inputs ? address_of_input(tensors[i]) : address_of(tensors[i]);
+    if (pointers[i] == nullptr || !is_aligned(pointers[i], DType::int64)) return false;
+  }
   cuda::run_again(launched, pointers, pointer_from<cuda::Stream>(stream));
+  return true;
 }
 
 }  // namespace

@@ -14,8 +14,7 @@ Outline: TypeAlias = tuple[torch.dtype, tuple[int, ...]]
 def empty_results(
     like: Tensor, shape: Sequence[int], dtypes: list[torch.dtype], channels_last: bool
 ) -> list[Tensor]:
-    order = (0, *range(2, len(shape)), 1) if channels_last else range(len(shape))
-    return [torch.empty_permuted(shape, tuple(order), dtype=t, device=like.device) for t in dtypes]
+    return [_cuda.empty(shape, dtype, like.device, channels_last) for dtype in dtypes]
 
 
 def _form(x: Tensor) -> tuple[Any, ...]:
@@ -36,13 +35,7 @@ class CudaCall:
         self._checked: tuple[Any, Any, Any] = None, None, None
 
     def __call__(self, *inputs: Tensor) -> Any:
-        forms, descriptor, outputs = self._checked
-        if list(map(_form, inputs)) == forms:
-            x, shape = inputs[0], self.output_shape
-            results = [x.new_empty_strided(shape, strides, dtype=t) for strides, t in outputs]
-            _cuda.enqueue(x, _core.cuda.launch_again, descriptor, [*inputs, *results])
-        else:
-            results = self._check_and_run(inputs)
+        results = self._run_again(inputs) or self._check_and_run(inputs)
         return results[0] if len(results) == 1 else tuple(results)
 
     def gradient(self, channels_last: bool, trusts_indices: bool, /) -> "CudaCall":
@@ -55,6 +48,15 @@ class CudaCall:
     def _output_outlines(self) -> list[Outline]:
         return [(dtype, self.output_shape) for dtype in self._descriptor.output_dtypes]
 
+    def _run_again(self, inputs: tuple[Tensor, ...]) -> list[Tensor] | None:
+        forms, descriptor, outputs = self._checked
+        if list(map(_form, inputs)) != forms:
+            return None
+        x, shape = inputs[0], self.output_shape
+        results = [x.new_empty_strided(shape, strides, dtype=t) for strides, t in outputs]
+        ran = _cuda.enqueue(x, _core.cuda.launch_again, descriptor, [*inputs, *results])
+        return results if ran else None
+
     def _check_and_run(self, inputs: tuple[Tensor, ...]) -> list[Tensor]:
         x, descriptor, is_last = inputs[0], self._descriptor, self._channels_last
         for tensor, expected in zip(inputs, self._outlines, strict=False):
@@ -63,6 +65,8 @@ class CudaCall:
                 _core.refuse(
                     "poolfold.torch", what, str(given), f"{expected}, as in the forward call"
                 )
+        if (device := inputs[-1].device) != x.device:
+            _core.refuse("poolfold.torch", "a saved tensor", f"on device {device}", str(x.device))
         results = empty_results(x, self.output_shape, descriptor.output_dtypes, is_last)
         operands = [_cuda.dense(tensor, is_last).resolve_neg() for tensor in inputs]
         checked = _cuda.enqueue(x, _core.cuda.launch, descriptor, operands + results, 0)

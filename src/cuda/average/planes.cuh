@@ -1,4 +1,4 @@
-// The global average of small channels-first planes whose rows are no whole vectors, such as 7x7.
+// The global average of small channels-first planes, such as 7x7.
 // A block copies adjacent planes to shared memory as one run, and a thread sums one of them there.
 #pragma once
 
@@ -25,8 +25,8 @@ class Planes {
 
   // The last row of a block is read up to a whole chain.
   Grid grid() const {
-    constexpr int64_t kSmallBytes =
-        256;  // A GPU holds too few blocks of one warp with such planes.
+    // A GPU would hold too few blocks of one warp with such planes.
+    constexpr int64_t kSmallBytes = 256;
     const int64_t bytes = height_ * width_ * sizeof(T);
     const int threads = kWarpThreads * (bytes <= kSmallBytes ? 2 : 1);
     return {ceil_div(planes_, threads), threads, threads * bytes + int64_t{sizeof(T[kRadix])}};

@@ -63,7 +63,7 @@ class DirectFold {
     const auto wide = width_.terms(w);
     auto sums = Pack<float, kLanes>::all(0);
     POOLFOLD_KEEP_ROLLED
-    for (int i = 0; i < high.count; ++i) {
+    for (int i = 0; i < high.count && wide.count > 0; ++i) {
       const int tap_row = plane * height_.kernel + high.tap + i * height_.stride.value;
       const int first = (tap_row * width_.kernel + wide.tap) * windows_ +
                         (high.window - i) * width_.windows + wide.window;

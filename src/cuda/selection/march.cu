@@ -65,7 +65,7 @@ class March {
       return smaller(larger(d, larger(start, 0)), depth_.extent - 1);
     };
 
-    Best slices[kKernel];
+    Best slices[kKernel];  // Those that a lone row never loads are padding.
     for (Best& slice : slices) slice = Best::of(Lanes::all(Word<T>::kLowest), 0);
     POOLFOLD_KEEP_ROLLED
     for (int step = first_step_; step < count; ++step) {

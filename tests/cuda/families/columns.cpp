@@ -44,6 +44,7 @@ void check_kernels() {
     check("phases", 3, {{32, 16, 16}, {48, 16, 16}});
     check("phases", 2, {{9, 5, 2, 1, 3, 1}, {72, 48, 16, 1, 8, 24}});
     check("phases", 1, {{7, 2, 3}, {88, 8, 24, 1, 16, 0}});  // pixels that nothing covers
+    if (dtype == DType::float32) check("phases", 1, {{1, 1, 1, 1, 25000, 0}, {50000, 8, 50000}});
     check("phases", 2, {{1000, 128, 32}});
     check("planes", 8, {{29, 7, 1, 1, 2, 6}});
     check("planes", 8, {{9, 3, 1, 1, 1, 1}, {11, 3, 1, 1, 1, 1}});

@@ -145,8 +145,8 @@ Outcome flat(const Descriptor& descriptor, const PlanContext& context) {
   if (!context.ignores_cost) {
     if (taps > 27) return Declined{"the window is long"};
     const int64_t row_bytes = geometry.axes[2].extent * geometry.inner() * bytes;
-    if (row_bytes > 48 || row_bytes >= lane_count(context.isa, 1))
-      return Declined{"a row fills its lanes"};
+    const int64_t longest = context.isa == Isa::avx512 ? 48 : context.isa == Isa::avx2 ? 31 : 16;
+    if (row_bytes > longest) return Declined{"a row fills its lanes"};
     if (image_bytes >= 4 << 10 && geometry.outer() < 8)
       return Declined{"too few images would share the masks"};
   }

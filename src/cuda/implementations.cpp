@@ -2,7 +2,7 @@
 // 64-bit indices where 32 bits are too few. The thresholds between the others come from counts of
 // instructions, not from times.
 //
-// A thread loads 16 bytes at once along the channels, or in `march` and `disjoint` along W, if
+// A thread loads 16 bytes at once along the channels, or in many kernels along W, if
 // alignment and the extents allow. From sm_80 on, 16-bit maxima are taken in pairs. Division by an
 // extent is a multiplication and a shift.
 #include "cuda/implementations.hpp"

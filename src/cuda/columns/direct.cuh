@@ -35,11 +35,11 @@ struct AcrossPhases {
   __device__ __forceinline__ int first_plane(int group) const { return group; }
 
   __device__ __forceinline__ Pack<T, kLanes> load_pixels(const T* from) const {
-    return Words<Pack<T, kLanes>>::load(from);
+    return load_pack<kLanes>(from);
   }
 
   __device__ __forceinline__ void store_pixels(const Pack<T, kLanes>& pack, T* to) const {
-    Words<Pack<T, kLanes>>::store(pack, to);
+    store_pack(pack, to);
   }
 };
 

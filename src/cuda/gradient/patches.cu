@@ -13,14 +13,13 @@ constexpr int kPatchThreads = 128;
 template <class T>
 __device__ __forceinline__ void store_vectors(const T* from, int count, T* to) {
   constexpr int kLanes = kVectorBytes / sizeof(T);
-  using Vector = Words<Pack<T, kLanes>>;
   const int thread = threadIdx.x;
   const int head = (kLanes - elements_past<kLanes>(to)) % kLanes;
   if (thread < head && thread < count) to[thread] = from[thread];
   int at = head + thread * kLanes;
   POOLFOLD_KEEP_ROLLED
   for (; at + kLanes <= count; at += blockDim.x * kLanes) {
-    Vector::store(Vector::load(from + at), to + at);
+    store_pack(load_pack<kLanes>(from + at), to + at);
   }
   POOLFOLD_KEEP_ROLLED
   for (; at < count; ++at) to[at] = from[at];
@@ -57,8 +56,7 @@ __global__ void __launch_bounds__(kBlockThreads, 1)
   };
   if (aligned) {
     if (!active) return;
-    return for_each_row(
-        [&](const auto& pixels, int at) { Words<Pack<T, S::kColumns>>::store(pixels, dx + at); });
+    return for_each_row([&](const auto& pixels, int at) { store_pack(pixels, dx + at); });
   }
 
   const auto start_of = [&](int patch) {
@@ -100,7 +98,7 @@ __global__ void __launch_bounds__(kPatchThreads, 1)
       const int w = columns.pixel(column) + j;
       if (!is_within(h, rows.extent) || !is_within(w, columns.extent)) continue;
       const int at = ((slice * rows.extent + h) * columns.extent + w) * patches.inner() + channel;
-      Words<Pack<T, S::kLanes>>::store(sums[i][j].template as<T>(), dx + at);
+      store_pack(sums[i][j].template as<T>(), dx + at);
     }
   }
 }

@@ -179,7 +179,7 @@ class Scatter {
     if (first >= 0 && first + kPackLanes <= run_) {
       Pack<T, kPackLanes> values;
       for (int i = 0; i < kPackLanes; ++i) values.lane[i] = static_cast<T>(from[first + i]);
-      return Words<Pack<T, kPackLanes>>::store(values, to + first);
+      return store_pack(values, to + first);
     }
     for (int i = 0; i < kPackLanes; ++i) {
       if (is_within(first + i, run_)) to[first + i] = static_cast<T>(from[first + i]);

@@ -81,9 +81,14 @@ struct Axis {
     return axis;
   }
 
+  bool keeps_size() const { return stride == 1 && windows == extent; }
+
   // Whether each element is its own window.
-  bool is_identity() const {
-    return kernel == 1 && stride == 1 && before == 0 && windows == extent;
+  bool is_identity() const { return kernel == 1 && before == 0 && keeps_size(); }
+
+  // Whether there is one window, whose taps are the elements.
+  bool is_global() const {
+    return windows == 1 && before == 0 && dilation == 1 && kernel == extent;
   }
 
   bool may_have_empty_windows() const {
@@ -140,6 +145,10 @@ struct Geometry {
     if (count <= 0xff) return DType::uint8;
     if (count <= 0xffff) return DType::uint16;
     return count <= 0xffffffff ? DType::uint32 : DType::uint64;
+  }
+
+  bool is_global() const {
+    return std::all_of(axes.begin(), axes.end(), [](const Axis& axis) { return axis.is_global(); });
   }
 
   bool is_evenly_spaced() const {

@@ -59,6 +59,7 @@ std::initializer_list<Implementation> implementations() {
   static const std::initializer_list<Implementation> list = {
       {"direct_neighbours", Kind::pool, direct::neighbours},
       {"direct_flat", Kind::pool, direct::flat},
+      {"direct_axiswise", Kind::pool, direct::axiswise},
       {"direct_scan", Kind::pool, direct::scan},
       {"direct_cascade", Kind::pool, direct::cascade},
       {"direct_descend", Kind::pool, direct::descend},
@@ -73,7 +74,7 @@ std::initializer_list<Implementation> implementations() {
       {"scalar_pool", Kind::pool, scalar::pool},
       {scalar::kSeparable, Kind::pool, scalar::pool_separably},
 
-      {"direct_descend_grad", Kind::pool_grad_from_argmax, direct::descend_grad},
+      {"direct_row_gather", Kind::pool_grad_from_argmax, direct::row_gather},
       {"direct_gather", Kind::pool_grad_from_argmax, direct::gather},
       {"direct_unpool", Kind::pool_grad_from_argmax, direct::unpool},
       {"direct_scatter", Kind::pool_grad_from_argmax, direct::scatter},

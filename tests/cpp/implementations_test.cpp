@@ -104,7 +104,7 @@ TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(56, 3, 1))), "direct_rolling");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPoolWithArgmax, square(56, 5, 1))), "direct_descend");
-  EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(56, 3, 1))), "direct_descend_grad");
+  EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(56, 3, 1))), "direct_row_gather");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPoolWithArgmax, square(56, 7, 1))), "direct_slide");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(512, 9, 1))), "direct_cascade");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(320, 3, 2))), "direct_pairs");
@@ -258,6 +258,9 @@ TEST(Implementations, NarrowVectorsHaveDirectKernelsForShortAndThinProblems) {
   EXPECT_EQ(choice(kMaxPool, 8, {{28, 28, 28}, {28, 28, 28}}, true), "direct_channels");
   EXPECT_EQ(choice(kMaxPool, 3, {{3000, 3000, 3000}}, true), "direct_channels");
   EXPECT_EQ(choice(kMaxPoolWithArgmax, 8, {{100, 13, 1}}), "direct_scan");
+  const Slide same{20, 5, 1, 1, 2, 2};
+  EXPECT_EQ(choice(kMaxPoolWithArgmax, 8, {same, same}), "direct_axiswise");
+  EXPECT_EQ(choice(kMaxPoolWithArgmax, 64, {same, same, same}, true), "direct_axiswise");
   EXPECT_EQ(choice(kGradFromArgmax, 8, {{8, 2, 2}, {8, 2, 2}, {8, 2, 2}}), "direct_scatter");
   EXPECT_EQ(choice(kGradFromArgmax, 3, {{200, 2, 2}, {200, 2, 2}}, true), "direct_unpool");
   EXPECT_EQ(choice(kAvgPool, 8, {{364, 4, 4}}), "direct_sequence_average");

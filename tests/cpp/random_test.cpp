@@ -32,16 +32,17 @@ bool starts_with(const std::string& name, const char* prefix) { return name.rfin
 // The general implementations take problems of each size, and a direct one those of one size.
 bool is_meant_for(const std::string& name, Size size) {
   static const std::map<std::string, Size> sizes = {
-      {"direct_cascade", Size::sliding},      {"direct_flat", Size::sliding},
-      {"direct_rolling", Size::sliding},      {"direct_slide", Size::sliding},
-      {"direct_scan", Size::sliding},         {"direct_descend", Size::sliding},
-      {"direct_descend_grad", Size::sliding}, {"direct_raster", Size::sliding},
-      {"direct_patch_fold", Size::sliding},   {"direct_pairs", Size::halving},
-      {"direct_gather", Size::halving},       {"direct_row_fold", Size::halving},
+      {"direct_cascade", Size::sliding},    {"direct_flat", Size::sliding},
+      {"direct_rolling", Size::sliding},    {"direct_slide", Size::sliding},
+      {"direct_scan", Size::sliding},       {"direct_descend", Size::sliding},
+      {"direct_row_gather", Size::sliding}, {"direct_raster", Size::sliding},
+      {"direct_patch_fold", Size::sliding}, {"direct_pairs", Size::halving},
+      {"direct_gather", Size::halving},     {"direct_row_fold", Size::halving},
       {"direct_row_unfold", Size::halving}};
   if (cpu::available_isas().front() == cpu::Isa::portable) return false;
   if (name == "direct_adaptive") return false;    // averages_test.cpp has its problems
   if (name == "direct_neighbours") return false;  // Only fixed problems have its window.
+  if (name == "direct_axiswise") return false;    // axiswise_test.cpp has its problems
   const auto found = sizes.find(name);
   return size == (found == sizes.end() ? Size::apart : found->second);
 }
@@ -167,6 +168,7 @@ void add_long_rows(std::vector<Problem>& problems, Use use, bool floats_only) {
     for (const int64_t dilation : {1, 3}) {
       const auto slide = [&](int64_t extent) { return Slide{extent, kernel, 1, dilation, 2, 1}; };
       problems.push_back({DType::float32, 1, 2, {slide(150), slide(131)}});
+      problems.push_back({DType::float32, 1, 2, {slide(150), slide(19)}});
       problems.push_back({DType::float32, 1, 70, {slide(14), slide(23)}});
       problems.emplace_back(Problem{DType::float32, 1, 48, {slide(31), slide(24)}}).channels_last =
           true;

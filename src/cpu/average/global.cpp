@@ -164,7 +164,7 @@ namespace poolfold::cpu::average {
 
 Outcome global(const Descriptor& given, const PlanContext& context) {
   if (const auto declined = direct::check_lanes(given, context)) return *declined;
-  if (!direct::is_global(given.geometry)) return Declined{"a window is not the whole plane"};
+  if (!given.geometry.is_global()) return Declined{"a window is not the whole plane"};
   // An axis of one element adds nothing to the order of a sum, and would leave lanes idle.
   Descriptor descriptor = given;
   Geometry& geometry = descriptor.geometry;

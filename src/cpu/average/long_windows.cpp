@@ -244,7 +244,7 @@ namespace {
 // The passes share the columns' sums between windows, but need many rows to fill their lanes.
 bool is_cheapest(const Geometry& geometry, int64_t lanes) {
   const auto& [depth, height, width] = geometry.axes;
-  if (direct::is_global(geometry)) return geometry.pixels() >= 48;
+  if (geometry.is_global()) return geometry.pixels() >= 48;
   const bool has_few_rows = geometry.outer() * height.windows < lanes;
   return height.kernel == 1 && direct::visits_per_element(geometry) <= 2.5 &&
          width.kernel > (has_few_rows ? kRadix : kLineTerms);
@@ -260,7 +260,7 @@ Outcome long_windows(const Descriptor& given, const PlanContext& context) {
   const auto& [depth, height, width] = geometry.axes;
   if (geometry.inner() > 1) return Declined{"the channels are innermost"};
   const int64_t area = depth.is_identity() ? 0 : height.extent * width.extent;
-  if (area > 0 && (!direct::is_global(geometry) || area > kLargestSlice))
+  if (area > 0 && (!geometry.is_global() || area > kLargestSlice))
     return Declined{"a deep window is not a whole volume of small slices"};
   for (const Axis& axis : {height, width}) {
     if (axis.dilation > 1 || direct::whole_windows(axis).size() != axis.windows)

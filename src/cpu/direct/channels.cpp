@@ -256,25 +256,30 @@ bool beats_tile_programs(const Descriptor& descriptor, const PlanContext& contex
   return descriptor.codes == Codes::indices || (geometry.taps() > 9 && geometry.inner() >= lanes);
 }
 
+// `given` is the geometry before its rows were merged.
+std::optional<Declined> check_cost(const Descriptor& descriptor, const Geometry& given,
+                                   const PlanContext& context) {
+  if (given.inner() == 1) return Declined{"the channels are not innermost"};
+  // A tile program takes so long a row in parts, which costs more than idle lanes.
+  if (context.isa != Isa::avx512 && given.windows() == 1 && given.axes[2].kernel >= 1024)
+    return std::nullopt;
+  if (const auto declined = check_channel_cost(descriptor, context)) return declined;
+  if (!given.is_evenly_spaced()) return std::nullopt;
+  if (visits_per_element(descriptor.geometry) > (descriptor.codes == Codes::indices ? 25 : 4))
+    return Declined{"the windows overlap too far"};
+  if (!beats_tile_programs(descriptor, context)) return Declined{"a tile program costs less"};
+  return std::nullopt;
+}
+
 }  // namespace
 
 Outcome channels(const Descriptor& given, const PlanContext& context) {
   if (const auto declined = check_adaptive_pooling(given, context)) return *declined;
-  const bool is_even = given.geometry.is_evenly_spaced();
   const Descriptor descriptor = given.depth_outermost ? given : with_whole_rows_merged(given);
   const Geometry& geometry = descriptor.geometry;
   if (const auto declined = Rows::check(geometry)) return *declined;
-  // A tile program takes so long a row in parts, which costs more than idle lanes.
-  const bool is_one_long_run = context.isa != Isa::avx512 && geometry.windows() == 1 &&
-                               given.geometry.axes[2].kernel >= 1024;
-  if (const auto declined = check_channel_cost(descriptor, context); declined && !is_one_long_run)
-    return *declined;
-  if (!context.ignores_cost && geometry.inner() == 1)
-    return Declined{"the channels are not innermost"};
-  if (!context.ignores_cost && is_even && !is_one_long_run) {
-    if (visits_per_element(geometry) > (descriptor.codes == Codes::indices ? 25 : 4))
-      return Declined{"the windows overlap too far"};
-    if (!beats_tile_programs(descriptor, context)) return Declined{"a tile program costs less"};
+  if (!context.ignores_cost) {
+    if (const auto declined = check_cost(descriptor, given.geometry, context)) return *declined;
   }
   const Extents windows = pooled_extents(geometry);
   const int64_t share = fair_share(descriptor, context, volume(windows));

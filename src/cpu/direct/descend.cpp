@@ -75,7 +75,7 @@ class StripPooler {
   HWY_INLINE StripPooler(const Call& call, const Pointers& tensors, const Descent& descent,
                          const Strips& strips)
       : strips_(strips),
-        x_(memory_of<T>(strips.inputs[0], 0)),
+        x_(memory_of<T>(strips.x, 0)),
         y_(memory_of<T>(tensors[1], volume(pooled_extents(call.geometry)))),
         x_ahead_(static_cast<Stored<T>*>(tensors[0]) + strips.src_ahead),
         codes_(tensors[2]),

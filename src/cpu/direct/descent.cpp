@@ -8,10 +8,6 @@ namespace {
 constexpr int64_t kBandElements = 2 << 10;  // The next band is prefetched into the first level.
 constexpr int64_t kLongestRow = 16 << 10;   // with its padding
 
-Axis reversed(const Axis& axis) {
-  return {axis.windows, axis.kernel, 1, axis.dilation, axis.span() - 1 - axis.before, axis.extent};
-}
-
 // A taller band repeats fewer rows of the one above it, but each row is a stream of its own.
 int64_t rows_in_band(const Descent& descent) {
   const Axis& height = descent.height;
@@ -33,7 +29,7 @@ class BandWalker {
         tensors_(tensors),
         scratch_(scratch),
         kernels_(kernels),
-        descent_(call),
+        descent_(call.geometry),
         src_plane_(descent_.height.extent * descent_.src_length()),
         src_end_(call.geometry.outer() * call.geometry.axes[0].extent * src_plane_) {
     const int64_t lanes = kernels.lanes, length = descent_.dst_length();
@@ -60,7 +56,7 @@ class BandWalker {
               {0, dst_length},
               std::max<int64_t>(0, dst_length - kernels_.lanes),
               {plane, std::min(plane + group, planes.end)},
-              {tensors_[0], tensors_[1]},
+              tensors_[0],
               plane * src_plane_ + line.first_element * src_length + descent_.column_of(0, 0),
               descent_.width.dilation * descent_.inner,
               height.dilation * src_length,
@@ -95,7 +91,7 @@ class BandWalker {
     return true;
   }
 
-  // A plane whose strips reach out of the inputs runs on a copy of its rows.
+  // A plane whose strips reach out of x runs on a copy of its rows.
   bool run_edge(const Strips& strips) const {
     const int64_t first_lane = std::min(strips.lanes.begin, strips.last_lane);
     const int64_t length = loaded_length(
@@ -118,17 +114,14 @@ class BandWalker {
   }
 
   void copy_rows(Strips& strips, int64_t first_lane, int64_t length) const {
-    const int64_t element_bytes[] = {size_of(call_.dtype), 1};
+    const int64_t bytes = size_of(call_.dtype);
+    const auto* const from = static_cast<std::byte*>(std::exchange(strips.x, scratch_));
     std::byte* to = scratch_;
-    for (size_t input = 0; input < (call_.kind == Kind::pool ? 1 : 2); ++input) {
-      const int64_t bytes = element_bytes[input];
-      const auto* const from = static_cast<std::byte*>(std::exchange(strips.inputs[input], to));
-      for (int64_t row = 0; row < strips.rows.elements; ++row, to += length * bytes) {
-        const int64_t at = strips.src + first_lane + row * strips.src_row;
-        const Range real = Range{-at, src_end_ - at}.within(length);
-        if (real.size() < length) std::memset(to, 0, length * bytes);
-        std::memcpy(to + real.begin * bytes, from + (at + real.begin) * bytes, real.size() * bytes);
-      }
+    for (int64_t row = 0; row < strips.rows.elements; ++row, to += length * bytes) {
+      const int64_t at = strips.src + first_lane + row * strips.src_row;
+      const Range real = Range{-at, src_end_ - at}.within(length);
+      if (real.size() < length) std::memset(to, 0, length * bytes);
+      std::memcpy(to + real.begin * bytes, from + (at + real.begin) * bytes, real.size() * bytes);
     }
     strips.src = -first_lane;
     strips.src_row = length;
@@ -145,15 +138,6 @@ class BandWalker {
 
 }  // namespace
 
-Descent::Descent(const Descriptor& descriptor)
-    : height(descriptor.geometry.axes[1]),
-      width(descriptor.geometry.axes[2]),
-      inner(descriptor.geometry.inner()) {
-  if (descriptor.kind == Kind::pool) return;
-  height = reversed(height);
-  width = reversed(width);
-}
-
 // A tile has planes for its outer dimension, and whole rows.
 bool descend_tile(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch,
                   const StripKernels& kernels) {
@@ -165,21 +149,16 @@ std::optional<Declined> check_descent(const Descriptor& descriptor, const PlanCo
   if (height.stride > 1 || width.stride > 1) return Declined{"a stride is above 1"};
   if (!depth.is_identity() || descriptor.depth_outermost) return Declined{"the depth is pooled"};
   if (height.kernel != width.kernel) return Declined{"the window is not square"};
-  const Descent descent(descriptor);
-  for (const Axis& axis : {descent.height, descent.width}) {
-    if (axis.before < 0 || axis.may_have_empty_windows())
-      return Declined{"a window or a pixel has no partner"};
-  }
-  if (descent.width.windows + width.span() > kLongestRow / descent.inner)
+  if (width.windows + width.span() > kLongestRow / descriptor.geometry.inner())
     return Declined{"the rows are long"};
   if (!context.ignores_cost && bytes_moved(descriptor) < 32 << 10)
-    return Declined{"copying the ends of the input would cost too much"};
+    return Declined{"copying the ends of x would cost too much"};
   return check_sliding_cost(descriptor, context);
 }
 
 Plan plan_descent(const Descriptor& descriptor, const PlanContext& context, Kernel kernel) {
   const Geometry& geometry = descriptor.geometry;
-  const Descent descent(descriptor);
+  const Descent descent(geometry);
   const Axis& height = descent.height;
   const int64_t band = rows_in_band(descent);
   const Extents rows = {geometry.outer() * geometry.axes[0].extent, 1, height.windows, 1, 1};
@@ -189,7 +168,7 @@ Plan plan_descent(const Descriptor& descriptor, const PlanContext& context, Kern
       (band / height.dilation + height.kernel) *
       loaded_length(descent, descent.dst_length(), lanes_of(descriptor, context));
   return plan_tiles(descriptor, context, kernel,
-                    {rows, tile, copied * (size_of(descriptor.dtype) + 1), 2});
+                    {rows, tile, copied * size_of(descriptor.dtype), 2});
 }
 
 }  // namespace poolfold::cpu::direct

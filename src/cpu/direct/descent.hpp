@@ -1,4 +1,4 @@
-// How the `descend` kernels go through planes with stride 1. A strip is one vector of a row, in
+// How `descend` goes through planes with stride 1. A strip is one vector of a row, in
 // each row of a band. Its taps are unaligned loads, and what its rows share stays in registers.
 #pragma once
 
@@ -7,18 +7,18 @@
 
 namespace poolfold::cpu::direct {
 
-// The windows that lead from rows of the inputs to rows of results. In a gradient, each pixel is a
-// window over the windows that hold it.
+// The windows that lead from rows of x to rows of results.
 struct Descent {
   Axis height, width;
   int64_t inner;
 
-  explicit Descent(const Descriptor& descriptor);
+  explicit Descent(const Geometry& geometry)
+      : height(geometry.axes[1]), width(geometry.axes[2]), inner(geometry.inner()) {}
 
   int64_t src_length() const { return width.extent * inner; }
   int64_t dst_length() const { return width.windows * inner; }
 
-  // Where a tap of the vector at this lane starts in a row of the inputs.
+  // Where a tap of the vector at this lane starts in a row of x.
   int64_t column_of(int64_t lane, int64_t tap) const {
     return lane + (tap * width.dilation - width.before) * inner;
   }
@@ -30,7 +30,7 @@ struct Strips {
   Range lanes;        // of a row of results
   int64_t last_lane;  // to which a row's last vector moves back, so that it is whole
   Range planes;
-  std::array<void*, 2> inputs;  // x, or the gradient and its codes; or copies of their rows
+  void* x;                                   // or a copy of its rows
   int64_t src, src_tap, src_row, src_plane;  // from the first tap in the first real row on
   int64_t dst, dst_row, dst_plane;
   int64_t src_ahead, dst_ahead;  // from where the call's tensors are prefetched, in their order

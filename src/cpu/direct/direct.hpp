@@ -9,6 +9,7 @@ namespace poolfold::cpu::direct {
 // Max pooling, named for what lies along the lanes of a vector or for how the windows move.
 Outcome neighbours(const Descriptor& descriptor, const PlanContext& context);
 Outcome flat(const Descriptor& descriptor, const PlanContext& context);
+Outcome axiswise(const Descriptor& descriptor, const PlanContext& context);
 Outcome cascade(const Descriptor& descriptor, const PlanContext& context);
 Outcome descend(const Descriptor& descriptor, const PlanContext& context);
 Outcome rolling(const Descriptor& descriptor, const PlanContext& context);
@@ -21,7 +22,7 @@ Outcome taps(const Descriptor& descriptor, const PlanContext& context);
 Outcome adaptive(const Descriptor& descriptor, const PlanContext& context);
 
 // The gradient from an argmax.
-Outcome descend_grad(const Descriptor& descriptor, const PlanContext& context);
+Outcome row_gather(const Descriptor& descriptor, const PlanContext& context);
 Outcome gather(const Descriptor& descriptor, const PlanContext& context);
 Outcome unpool(const Descriptor& descriptor, const PlanContext& context);
 Outcome scatter(const Descriptor& descriptor, const PlanContext& context);

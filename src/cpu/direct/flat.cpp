@@ -137,8 +137,7 @@ Outcome flat(const Descriptor& descriptor, const PlanContext& context) {
     return Declined{"the images are not small"};
   int64_t taps = 0;
   for (const Axis& axis : geometry.axes) {
-    if (axis.stride > 1 || axis.windows != axis.extent)
-      return Declined{"y has another size than x"};
+    if (!axis.keeps_size()) return Declined{"y has another size than x"};
     if (axis.kernel > 1 && axis.extent > kLongestAxis) return Declined{"an axis is long"};
     taps += axis.kernel;
   }

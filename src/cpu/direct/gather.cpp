@@ -226,8 +226,7 @@ Outcome gather(const Descriptor& descriptor, const PlanContext& context) {
   if (const auto declined = check_vectors(descriptor, context)) return *declined;
   const Geometry& geometry = descriptor.geometry;
   const auto& [depth, height, width] = geometry.axes;
-  if (depth.kernel > 1 || depth.stride > 1 || depth.before > 0 || depth.windows != depth.extent)
-    return Declined{"the depth is pooled"};
+  if (!depth.is_identity()) return Declined{"the depth is pooled"};
   const Kernel kernel = POOLFOLD_DIRECT_KERNEL(context.isa, descriptor);
   if (kernel == nullptr || height.kernel != width.kernel || height.stride != width.stride ||
       height.dilation > 1 || width.dilation > 1 || width.before >= width.kernel) {
@@ -243,7 +242,11 @@ Outcome gather(const Descriptor& descriptor, const PlanContext& context) {
       (width.kernel == 2 || lanes < 16)) {
     return Declined{"only a tile program streams such vectors"};
   }
-  if (const auto declined = check_gathering_cost(descriptor, context)) return *declined;
+  // Without AVX-512, the edges of a row cost masks, and only a tile program streams.
+  if (!context.ignores_cost && context.isa != Isa::avx512 && width.stride == 1 &&
+      geometry.inner() >= 32 && (width.extent <= 14 || context.output_is_aligned)) {
+    return Declined{"a tile program costs less"};
+  }
   // The edges are the pixels within a kernel and a vector of either end of a row.
   const int64_t edges = geometry.inner() == 1 ? 8
                                               : 2 * (width.kernel + lanes / geometry.inner() + 1) *

@@ -185,8 +185,7 @@ Outcome neighbours(const Descriptor& descriptor, const PlanContext& context) {
   if (descriptor.codes != Codes::none) return Declined{"the call has codes"};
   const Geometry& geometry = descriptor.geometry;
   const auto has_neighbours = [](const Axis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.before == axis.dilation &&
-           axis.windows == axis.extent;
+    return axis.kernel == 3 && axis.before == axis.dilation && axis.keeps_size();
   };
   if (!std::all_of(geometry.axes.begin(), geometry.axes.end(), has_neighbours) ||
       descriptor.depth_outermost)

@@ -236,7 +236,7 @@ class TapPooler {
 
   // `search`, in fewer steps, if each window is one short run and its code is a tap.
   HWY_NOINLINE bool search_runs(const Lane* values, int32_t* codes, int64_t count) const {
-    const bool are_taps = call_.codes != Codes::indices || direct::is_global(call_.geometry);
+    const bool are_taps = call_.codes != Codes::indices || call_.geometry.is_global();
     if (!are_taps || span_ > 63 || call_.geometry.taps() != span_) return false;
     const std::optional<int64_t> origin = list_runs(codes);
     if (!origin) return false;

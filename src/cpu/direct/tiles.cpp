@@ -101,16 +101,6 @@ std::optional<Declined> check_narrow_rows_cost(const Descriptor& descriptor,
   return Declined{"the rows have few pixels"};
 }
 
-// Without AVX-512, the edges of a row cost masks, and only a tile program streams.
-std::optional<Declined> check_gathering_cost(const Descriptor& descriptor,
-                                             const PlanContext& context) {
-  const Axis& width = descriptor.geometry.axes[2];
-  if (context.ignores_cost || context.isa == Isa::avx512 || width.stride > 1 ||
-      descriptor.geometry.inner() < 32 || (width.extent > 14 && !context.output_is_aligned))
-    return std::nullopt;
-  return Declined{"a tile program costs less"};
-}
-
 int64_t fair_share(const Descriptor& descriptor, const PlanContext& context, int64_t items) {
   const int64_t tiles =
       std::min(context.threads * kTilesPerThread, bytes_moved(descriptor) / kSmallestTileBytes);

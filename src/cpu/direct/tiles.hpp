@@ -62,10 +62,6 @@ std::optional<Declined> check_channel_cost(const Descriptor& descriptor,
 std::optional<Declined> check_narrow_rows_cost(const Descriptor& descriptor,
                                                const PlanContext& context);
 
-// Declines a stride-1 gradient of many channels that a tile program gathers faster.
-std::optional<Declined> check_gathering_cost(const Descriptor& descriptor,
-                                             const PlanContext& context);
-
 // A tile of sums this large stays in the first level of the cache.
 inline constexpr int64_t kCachedElements = 4 << 10;
 

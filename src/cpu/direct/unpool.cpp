@@ -133,7 +133,7 @@ bool unpool_planes(const Call& call, const Pointers& tensors, const Box& tile,
 direct::Kernel choose_kernel(const Descriptor& descriptor) {
   return visit_float(descriptor.dtype, [&](auto type) -> direct::Kernel {
     using T = typename decltype(type)::type;
-    if (!direct::is_global(descriptor.geometry)) return unpool_pixels<T>;
+    if (!descriptor.geometry.is_global()) return unpool_pixels<T>;
     return visit_bits(size_of(descriptor.geometry.argmax_dtype()), [](auto code) -> direct::Kernel {
       return unpool_planes<Stored<T>, typename decltype(code)::type>;
     });
@@ -181,7 +181,7 @@ Outcome plan_planes(const Descriptor& descriptor, const PlanContext& context) {
 Outcome unpool(const Descriptor& descriptor, const PlanContext& context) {
   if (const auto declined = check_vectors(descriptor, context)) return *declined;
   const Geometry& geometry = descriptor.geometry;
-  if (is_global(geometry)) return plan_planes(descriptor, context);
+  if (geometry.is_global()) return plan_planes(descriptor, context);
   if (const auto declined = check_decoding(descriptor, context)) return *declined;
   const Extents pixels = image_extents(geometry);
   if (geometry.pixels() * geometry.inner() > kInt32Max / 2)

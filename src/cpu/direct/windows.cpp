@@ -17,7 +17,7 @@ Descriptor with_whole_rows_merged(Descriptor descriptor) {
   auto& [depth, height, width] = descriptor.geometry.axes;
   for (int merged = 0; merged < 2; ++merged) {
     const int64_t row = width.extent;
-    if (!is_one_window(width) || height.dilation > 1 || height.spacing != Spacing::even) break;
+    if (!width.is_global() || height.dilation > 1 || height.spacing != Spacing::even) break;
     width = height;
     for (int64_t* size : {&width.extent, &width.kernel, &width.stride, &width.before, &width.after})
       *size *= row;

@@ -21,15 +21,6 @@ inline Range whole_windows(const Axis& axis) {
   return {axis.real_windows(0).begin, axis.real_windows(axis.kernel - 1).end};
 }
 
-// Whether the axis has one window, whose taps are its elements.
-inline bool is_one_window(const Axis& axis) {
-  return axis.windows == 1 && axis.before == 0 && axis.dilation == 1 && axis.kernel == axis.extent;
-}
-
-inline bool is_global(const Geometry& geometry) {
-  return std::all_of(geometry.axes.begin(), geometry.axes.end(), is_one_window);
-}
-
 // The dilation of a single tap means nothing.
 inline bool has_gaps(const Axis& axis) { return axis.dilation > 1 && axis.kernel > 1; }
 

@@ -35,14 +35,9 @@ inline bool overlaps_little(const Geometry& geometry) {
 
 // Whether each window is a channels-first plane, in tensors that vectors and 32 bits can address.
 inline bool has_whole_planes(const Job& job) {
-  const auto is_whole = [](const Axis& axis) {
-    return axis.windows == 1 && axis.kernel == axis.extent && axis.dilation == 1 &&
-           axis.before == 0;
-  };
   const Geometry& geometry = job.geometry;
-  return geometry.inner() == 1 && geometry.pixels() > 0 &&
-         std::all_of(geometry.axes.begin(), geometry.axes.end(), is_whole) && is_aligned(job) &&
-         takes_32_bits(geometry);
+  return geometry.inner() == 1 && geometry.pixels() > 0 && geometry.is_global() &&
+         is_aligned(job) && takes_32_bits(geometry);
 }
 
 // Runs `Body<V>(job)` on each of these points.

@@ -20,12 +20,12 @@ set(kernels
   cpu/average/sequences.cpp cpu/average/stencil.cpp cpu/average/uneven.cpp
   cpu/direct/accumulate.cpp cpu/direct/adaptive.cpp cpu/direct/axiswise.cpp cpu/direct/cascade.cpp
   cpu/direct/channels.cpp cpu/direct/comb_fold.cpp cpu/direct/descend.cpp cpu/direct/flat.cpp
-  cpu/direct/gather.cpp cpu/direct/indices.cpp cpu/direct/listed.cpp cpu/direct/neighbours.cpp
-  cpu/direct/pairs.cpp cpu/direct/patch_fold.cpp cpu/direct/phase_fold.cpp cpu/direct/raster.cpp
-  cpu/direct/rolling.cpp cpu/direct/route.cpp cpu/direct/row_fold.cpp cpu/direct/row_gather.cpp
-  cpu/direct/row_unfold.cpp cpu/direct/scan.cpp cpu/direct/scatter.cpp cpu/direct/slide.cpp
-  cpu/direct/taps.cpp cpu/direct/transposed_fold.cpp cpu/direct/transposed_unfold.cpp
-  cpu/direct/unpool.cpp
+  cpu/direct/gather.cpp cpu/direct/halve.cpp cpu/direct/halve_grad.cpp cpu/direct/indices.cpp
+  cpu/direct/listed.cpp cpu/direct/neighbours.cpp cpu/direct/pairs.cpp cpu/direct/patch_fold.cpp
+  cpu/direct/phase_fold.cpp cpu/direct/raster.cpp cpu/direct/rolling.cpp cpu/direct/route.cpp
+  cpu/direct/row_fold.cpp cpu/direct/row_gather.cpp cpu/direct/row_unfold.cpp cpu/direct/scan.cpp
+  cpu/direct/scatter.cpp cpu/direct/slide.cpp cpu/direct/taps.cpp cpu/direct/transposed_fold.cpp
+  cpu/direct/transposed_unfold.cpp cpu/direct/unpool.cpp
   cpu/simd/argmax.cpp cpu/simd/copy.cpp cpu/simd/scatter.cpp cpu/simd/selection.cpp cpu/simd/sum.cpp
   cpu/tiles/kernels.cpp)
 
@@ -37,7 +37,8 @@ add_library(poolfold
   cpu/average/average.cpp cpu/average/axis_sums.cpp cpu/average/passes.cpp
   cpu/average/tile_runner.cpp
   cpu/direct/batches.cpp cpu/direct/block_tables.cpp cpu/direct/blocks.cpp cpu/direct/descent.cpp
-  cpu/direct/row_terms.cpp cpu/direct/rows.cpp cpu/direct/spaced_unfold.cpp cpu/direct/tiles.cpp cpu/direct/windows.cpp
+  cpu/direct/halving.cpp cpu/direct/row_terms.cpp cpu/direct/rows.cpp cpu/direct/spaced_unfold.cpp
+  cpu/direct/tiles.cpp cpu/direct/windows.cpp
   cpu/runtime/cache_size.cpp cpu/runtime/cpu_count.cpp cpu/runtime/isa.cpp cpu/runtime/parallel.cpp
   cpu/runtime/thread_count.cpp cpu/runtime/thread_pool.cpp
   cpu/scalar/accumulate.cpp cpu/scalar/average.cpp cpu/scalar/indices.cpp cpu/scalar/pool.cpp

@@ -65,6 +65,7 @@ std::initializer_list<Implementation> implementations() {
       {"direct_descend", Kind::pool, direct::descend},
       {"direct_rolling", Kind::pool, direct::rolling},
       {"direct_slide", Kind::pool, direct::slide},
+      {"direct_halve", Kind::pool, direct::halve},
       {"direct_pairs", Kind::pool, direct::pairs},
       {"direct_raster", Kind::pool, direct::raster},
       {"direct_channels", Kind::pool, direct::channels},
@@ -75,6 +76,7 @@ std::initializer_list<Implementation> implementations() {
       {scalar::kSeparable, Kind::pool, scalar::pool_separably},
 
       {"direct_row_gather", Kind::pool_grad_from_argmax, direct::row_gather},
+      {"direct_halve_grad", Kind::pool_grad_from_argmax, direct::halve_grad},
       {"direct_gather", Kind::pool_grad_from_argmax, direct::gather},
       {"direct_unpool", Kind::pool_grad_from_argmax, direct::unpool},
       {"direct_scatter", Kind::pool_grad_from_argmax, direct::scatter},

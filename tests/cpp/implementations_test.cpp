@@ -107,7 +107,7 @@ TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(56, 3, 1))), "direct_row_gather");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPoolWithArgmax, square(56, 7, 1))), "direct_slide");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(512, 9, 1))), "direct_cascade");
-  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(320, 3, 2))), "direct_pairs");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(640, 3, 2))), "direct_pairs");
   const Slide same{4, 3, 1, 1, 1, 1};
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, {DType::float32, 2, 64, {same, same}})),
             "direct_flat");
@@ -258,7 +258,9 @@ TEST(Implementations, NarrowVectorsHaveDirectKernelsForShortAndThinProblems) {
   EXPECT_EQ(choice(kMaxPool, 8, {{28, 28, 28}, {28, 28, 28}}, true), "direct_channels");
   EXPECT_EQ(choice(kMaxPool, 3, {{3000, 3000, 3000}}, true), "direct_channels");
   EXPECT_EQ(choice(kMaxPoolWithArgmax, 8, {{100, 13, 1}}), "direct_scan");
-  const Slide same{20, 5, 1, 1, 2, 2};
+  const Slide same{20, 5, 1, 1, 2, 2}, stem{112, 3, 2, 1, 1, 1};
+  EXPECT_EQ(choice(kMaxPoolWithArgmax, 8, {stem, stem}), "direct_halve");
+  EXPECT_EQ(choice(kGradFromArgmax, 8, {stem, stem}), "direct_halve_grad");
   EXPECT_EQ(choice(kMaxPoolWithArgmax, 8, {same, same}), "direct_axiswise");
   EXPECT_EQ(choice(kMaxPoolWithArgmax, 64, {same, same, same}, true), "direct_axiswise");
   EXPECT_EQ(choice(kGradFromArgmax, 8, {{8, 2, 2}, {8, 2, 2}, {8, 2, 2}}), "direct_scatter");

@@ -38,7 +38,8 @@ bool is_meant_for(const std::string& name, Size size) {
       {"direct_row_gather", Size::sliding}, {"direct_raster", Size::sliding},
       {"direct_patch_fold", Size::sliding}, {"direct_pairs", Size::halving},
       {"direct_gather", Size::halving},     {"direct_row_fold", Size::halving},
-      {"direct_row_unfold", Size::halving}};
+      {"direct_row_unfold", Size::halving}, {"direct_halve", Size::halving},
+      {"direct_halve_grad", Size::halving}};
   if (cpu::available_isas().front() == cpu::Isa::portable) return false;
   if (name == "direct_adaptive") return false;    // averages_test.cpp has its problems
   if (name == "direct_neighbours") return false;  // Only fixed problems have its window.
@@ -217,6 +218,28 @@ void add_long_rows(std::vector<Problem>& problems, Use use, bool floats_only) {
   add_wide(DType::float64, 520, {{2, 2, 1}, {70, 67, 3}});
 }
 
+// Planes at stride 2, whose last windows are whole, hang over, or leave pixels out. Their rows have
+// part of a strip or several, and a band has several planes or part of one.
+std::vector<Problem> halved_planes() {
+  std::vector<Problem> problems;
+  const DType types[] = {DType::float32, DType::float32, DType::float16, DType::bfloat16};
+  for (const auto& [kernel, pad] : {std::pair{2, 0}, {3, 0}, {3, 1}}) {
+    for (const int64_t width : {3, 6, 15, 16, 17, 34, 67}) {
+      for (const int64_t height : {3, 8, 71}) {
+        const Slide rows{height, kernel, 2, 1, pad, pad}, columns{width, kernel, 2, 1, pad, pad};
+        Problem problem{types[problems.size() % 4], 1, 1 + 200 / height, {rows, columns}};
+        problem.ceil_mode = problems.size() % 5 < 2;
+        if (problems.size() % 7 == 0) {
+          problem.channels = 2;
+          problem.slides.insert(problem.slides.begin(), {3, 1, 1});
+        }
+        problems.push_back(problem);
+      }
+    }
+  }
+  return problems;
+}
+
 class Random : public testing::TestWithParam<Size> {
  protected:
   static void for_each_problem(Use use, bool floats_only,
@@ -228,6 +251,7 @@ class Random : public testing::TestWithParam<Size> {
     std::vector<Problem> fixed;
     if (GetParam() == Size::small) fixed = each_type_and_stride(use, floats_only);
     if (GetParam() == Size::sliding) add_long_rows(fixed, use, floats_only);
+    if (GetParam() == Size::halving && use == Use::pooling) fixed = halved_planes();
     for (size_t i = 0; i < drawn + fixed.size() && !HasFailure(); ++i) {
       RandomCase random(first_seed() + i);
       const Problem problem =

@@ -15,6 +15,7 @@ Outcome descend(const Descriptor& descriptor, const PlanContext& context);
 Outcome rolling(const Descriptor& descriptor, const PlanContext& context);
 Outcome scan(const Descriptor& descriptor, const PlanContext& context);
 Outcome slide(const Descriptor& descriptor, const PlanContext& context);
+Outcome halve(const Descriptor& descriptor, const PlanContext& context);
 Outcome pairs(const Descriptor& descriptor, const PlanContext& context);
 Outcome raster(const Descriptor& descriptor, const PlanContext& context);
 Outcome channels(const Descriptor& descriptor, const PlanContext& context);
@@ -23,6 +24,7 @@ Outcome adaptive(const Descriptor& descriptor, const PlanContext& context);
 
 // The gradient from an argmax.
 Outcome row_gather(const Descriptor& descriptor, const PlanContext& context);
+Outcome halve_grad(const Descriptor& descriptor, const PlanContext& context);
 Outcome gather(const Descriptor& descriptor, const PlanContext& context);
 Outcome unpool(const Descriptor& descriptor, const PlanContext& context);
 Outcome scatter(const Descriptor& descriptor, const PlanContext& context);

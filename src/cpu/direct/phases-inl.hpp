@@ -27,6 +27,46 @@ HWY_INLINE hn::Vec<D> thirds(D d, const hn::Vec<D>* v, std::integer_sequence<int
   return hn::TableLookupLanes(mixed, hn::SetTableIndices(d, kOrder));
 }
 
+// The two phases of two vectors of 32-bit lanes, in an order that costs one shuffle each. On AVX2
+// that stays within each half of a vector, so the middle quarters have changed places.
+struct ShuffledPhases {
+#if HWY_TARGET == HWY_AVX2
+  using V = hn::Vec256<float>;
+
+  static HWY_INLINE V even(hn::Full256<float> /*d*/, V low, V high) {
+    return {_mm256_shuffle_ps(low.raw, high.raw, _MM_SHUFFLE(2, 0, 2, 0))};
+  }
+  static HWY_INLINE V odd(hn::Full256<float> /*d*/, V low, V high) {
+    return {_mm256_shuffle_ps(low.raw, high.raw, _MM_SHUFFLE(3, 1, 3, 1))};
+  }
+  template <class D>
+  static HWY_INLINE hn::Vec<D> in_order(D d, hn::Vec<D> v) {
+    const __m256d quarters = hn::BitCast(hn::Full256<double>(), v).raw;
+    return hn::BitCast(
+        d, hn::Vec256<double>{_mm256_permute4x64_pd(quarters, _MM_SHUFFLE(3, 1, 2, 0))});
+  }
+#else
+  template <class D, class V>
+  static HWY_INLINE V even(D d, V low, V high) {
+    return evens(d, low, high);
+  }
+  template <class D, class V>
+  static HWY_INLINE V odd(D d, V low, V high) {
+    return odds(d, low, high);
+  }
+  template <class D>
+  static HWY_INLINE hn::Vec<D> in_order(D /*d*/, hn::Vec<D> v) {
+    return v;
+  }
+#endif
+
+  // Which element each lane of `even` is. The change of order is its own inverse.
+  template <class DI>
+  static HWY_INLINE hn::Vec<DI> starts(DI di) {
+    return in_order(di, hn::Iota(di, 0) + hn::Iota(di, 0));
+  }
+};
+
 // One tap of a vector of windows. For a tap beyond the stride, further `loads` start one later.
 template <int64_t kStride, int64_t kTap, class D>
 HWY_INLINE hn::Vec<D> tap_of(D d, const hn::Vec<D>* loads) {

@@ -45,11 +45,8 @@ class WindowRow {
 
   // For a vector whose first windows start at this column of a row.
   HWY_INLINE void clip(int64_t column, int64_t length) {
-    const Codes32 d;
     POOLFOLD_EACH_BELOW(j, kKernel) {
-      const auto columns = hn::Iota(d, 0) + hn::Set(d, static_cast<int32_t>(column + j * pitch_));
-      const auto last = hn::Set(d, static_cast<int32_t>(length - 1));
-      const auto is_outside = hn::BroadcastSignBit(hn::Or(columns, last - columns));
+      const auto is_outside = lanes_outside(Codes32(), column + j * pitch_, length);
       POOLFOLD_EACH_BELOW(i, kKernel) {
         auto& tap = taps_[tap_of(i, j)];
         tap = in_register(hn::Or(tap, is_outside));

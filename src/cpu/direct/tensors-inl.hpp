@@ -116,13 +116,33 @@ HWY_INLINE uint64_t bits_of([[maybe_unused]] D d, hn::Mask<D> mask) {
 #endif
 }
 
+// All bits of each lane that lies outside a row, in a vector that starts at this column.
+template <class DI>
+HWY_INLINE hn::Vec<DI> lanes_outside(DI di, int64_t column, int64_t extent) {
+  const auto columns = hn::Iota(di, 0) + hn::Set(di, static_cast<hn::TFromD<DI>>(column));
+  const auto last = hn::Set(di, static_cast<hn::TFromD<DI>>(extent - 1));
+  return hn::BroadcastSignBit(hn::Or(columns, last - columns));
+}
+
+// The low bits of each lane.
+template <class DC, class V>
+HWY_INLINE hn::Vec<DC> truncated(DC dc, V v) {
+#if HWY_TARGET == HWY_AVX2  // Highway's way across the halves is slow on AMD's processors.
+  if constexpr (sizeof(hn::TFromD<DC>) == 1 && kLanes<DC> == 8 && sizeof(V) == 32) {
+    const __m256i bytes = _mm256_shuffle_epi8(v.raw, _mm256_set1_epi32(0x0C080400));
+    return {_mm_unpacklo_epi32(_mm256_castsi256_si128(bytes), _mm256_extracti128_si256(bytes, 1))};
+  }
+#endif
+  return hn::TruncateTo(dc, v);
+}
+
 // Writes codes from lanes of 32 or 64 bits, each in `bytes` bytes.
 template <class DI, class Lanes>
 HWY_INLINE void write_codes(DI di, hn::Vec<DI> code, void* codes, int64_t bytes, int64_t at,
                             Lanes lanes) {
   const auto narrowed = [&](auto* first) POOLFOLD_INLINE {
     const hn::Rebind<std::remove_pointer_t<decltype(first)>, DI> dc;
-    store(hn::TruncateTo(dc, hn::BitCast(hn::RebindToUnsigned<DI>(), code)), dc, first + at, lanes);
+    store(truncated(dc, hn::BitCast(hn::RebindToUnsigned<DI>(), code)), dc, first + at, lanes);
   };
   if (HWY_LIKELY(bytes == 1)) return narrowed(static_cast<uint8_t*>(codes));
   if (bytes == 2) return narrowed(static_cast<uint16_t*>(codes));

@@ -1,0 +1,189 @@
+// The gradient of channels-first planes with stride 2. A strip is two vectors of pixels. Each row
+// of windows completes two rows of it, and a 3x3 window leaves the sums of a third.
+#include "cpu/simd/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/direct/halve_grad.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/direct/direct.hpp"
+#include "cpu/direct/halving.hpp"
+#include "cpu/direct/tensors-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace poolfold::cpu::HWY_NAMESPACE {
+namespace {
+
+#if HWY_TARGET != HWY_SCALAR
+
+using D = hn::ScalableTag<float>;
+using DI = hn::RebindToSigned<D>;
+constexpr int64_t kPixels = 2 * kLanes<D>;
+
+// A row of a strip: the first and the second pixel of each pair.
+struct Pairs {
+  hn::Vec<D> of[2];
+};
+
+// Two adjacent windows reach a pair of pixels. The first pixel is tap `kPhase` of the left one.
+template <class T, int64_t kKernel, int64_t kPhase>
+class Strip {
+ public:
+  struct Windows {
+    hn::Vec<D> terms[2];
+    hn::Vec<DI> codes[2];
+  };
+
+  // A lane without a window looks for a code that no byte has.
+  HWY_INLINE Strip(int64_t left_window, int64_t windows) : taps_{} {
+    POOLFOLD_EACH_BELOW(code, kKernel * kKernel) {
+      const int64_t side = code % kKernel < kPhase;
+      taps_[code] = in_register(hn::Or(hn::Set(DI(), static_cast<int32_t>(code)),
+                                       lanes_outside(DI(), left_window + side, windows)));
+    }
+  }
+
+  static HWY_INLINE Windows read(Stored<T>* terms, const uint8_t* codes) {
+    Windows windows{};
+    POOLFOLD_EACH_BELOW(side, 2) {
+      windows.terms[side] = Number<T>::read(D(), memory_of<T>(terms, 0), side, Whole{});
+      windows.codes[side] = hn::PromoteTo(DI(), hn::LoadU(hn::Rebind<uint8_t, D>(), codes + side));
+    }
+    return windows;
+  }
+
+  // Adds what one row of taps won to the sums, which without `kAdds` start anew.
+  template <bool kAdds>
+  HWY_INLINE void take(const Windows& windows, int64_t tap_row, Pairs& sums) const {
+    const D d;
+    POOLFOLD_EACH_BELOW(pixel, 2) {
+      bool adds = kAdds;
+      POOLFOLD_EACH_BELOW(side, 2) {
+        const int64_t tap = kPhase + pixel - 2 * side;
+        if (tap < 0 || tap >= kKernel) continue;
+        const auto won = hn::RebindMask(d, windows.codes[side] == taps_[tap_row * kKernel + tap]);
+        sums.of[pixel] = adds ? add_where(d, won, sums.of[pixel], windows.terms[side])
+                              : hn::IfThenElseZero(won, windows.terms[side]);
+        adds = true;
+      }
+    }
+  }
+
+ private:
+  hn::Vec<DI> taps_[kKernel * kKernel];
+};
+
+// Where the next band lies in the tensors.
+struct Ahead {
+  int64_t src, dst;
+};
+
+template <class T, int64_t kKernel, int64_t kPhase, bool kIsWhole>
+HWY_NOINLINE void gather_strip(const Call& call, const Pointers& tensors, const direct::Band& given,
+                               int64_t column, Ahead& next) {
+  const D d;
+  const direct::Band band = given;  // No store can change a copy, so it stays in registers.
+  const Axis height = call.geometry.axes[1], width = call.geometry.axes[2];
+  const int64_t left = (column + width.before - kPhase) / 2;
+  const Strip<T, kKernel, kPhase> strip(left, width.windows);
+  auto* const terms = static_cast<Stored<T>*>(band.inputs[0]);
+  const auto* const codes = static_cast<const uint8_t*>(band.inputs[1]);
+  auto* const dx = static_cast<Stored<T>*>(tensors[2]);
+  const auto* const terms_ahead = static_cast<const Stored<T>*>(tensors[0]);
+  const auto* const codes_ahead = static_cast<const uint8_t*>(tensors[1]);
+  const int64_t dst_plane = height.extent * width.extent;
+  Ahead ahead = next;
+  for (int64_t plane = band.planes.begin; plane < band.planes.end; ++plane) {
+    int64_t src = (plane * height.windows + band.rows.begin) * width.windows + left - band.origin;
+    int64_t at = height.start(band.rows.begin) * width.extent;
+    Stored<T>* const first = dx + plane * dst_plane + column;
+    const auto write = [&](const Pairs& sums) POOLFOLD_INLINE {
+      if (HWY_LIKELY(static_cast<uint64_t>(at) < static_cast<uint64_t>(dst_plane))) {
+        hn::Vec<D> pixels[2];
+        zip(d, sums.of[0], sums.of[1], pixels[0], pixels[1]);
+        for_first<2>(d, kIsWhole ? kPixels : width.extent,
+                     [&](int64_t v, auto lanes) POOLFOLD_INLINE {
+                       Number<T>::write_sum(pixels[v], d, first + at + v * kLanes<D>, lanes);
+                     });
+      }
+      at += width.extent;
+    };
+    const Pairs zeros{{hn::Zero(d), hn::Zero(d)}};
+    Pairs sums = zeros;
+    if (kKernel == 3 && Range{0, height.windows}.contains(band.rows.begin - 1)) {
+      const int64_t above = src - width.windows;
+      strip.template take<false>(strip.read(terms + above, codes + above), kKernel - 1, sums);
+    }
+    int64_t row = band.rows.begin;
+    for (; row < std::min(band.rows.end, height.windows); ++row, src += width.windows) {
+      prefetch_near(terms_ahead, ahead.src);
+      prefetch_near(codes_ahead, ahead.src);
+      prefetch_next(dx + ahead.dst, 2 * kPixels);
+      ahead = {ahead.src + kLanes<D>, ahead.dst + 2 * kPixels};
+      const auto windows = strip.read(terms + src, codes + src);
+      strip.template take<kKernel == 3>(windows, 0, sums);
+      write(sums);
+      strip.template take<false>(windows, 1, sums);
+      write(sums);
+      if constexpr (kKernel == 3) strip.template take<false>(windows, 2, sums);
+    }
+    if constexpr (kKernel == 2) sums = zeros;
+    for (row *= 2; row < 2 * band.rows.end; ++row) write(std::exchange(sums, zeros));
+  }
+  next = ahead;
+}
+
+// The last strip moves back to be whole.
+template <class T, int64_t kKernel>
+bool gather_band(const Call& call, const Pointers& tensors, const direct::Band& band) {
+  const Axis &height = call.geometry.axes[1], &width = call.geometry.axes[2];
+  const int64_t plane = band.planes.end - 1, rows = band.rows.end;
+  Ahead ahead{(plane * height.windows + std::min(rows, height.windows)) * width.windows,
+              (plane * height.extent + std::min(height.start(rows), height.extent)) * width.extent};
+  const auto gather = [&](int64_t column, auto is_whole) POOLFOLD_INLINE {
+    if ((column + width.before) % 2 == 1)
+      return gather_strip<T, kKernel, 1, is_whole>(call, tensors, band, column, ahead);
+    gather_strip<T, kKernel, 2, is_whole>(call, tensors, band, column, ahead);
+  };
+  if (width.extent < kPixels) {
+    gather(0, std::false_type());
+  } else {
+    for (int64_t next = 0; next < width.extent; next += kPixels)
+      gather(std::min(next, width.extent - kPixels), std::true_type());
+  }
+  return true;
+}
+
+template <class T, int64_t kKernel>
+bool halve_grad(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch) {
+  return for_each_band(call, tensors, tile, scratch, gather_band<T, kKernel>);
+}
+
+direct::Kernel choose_kernel(const Descriptor& descriptor) {
+  return visit_float(descriptor.dtype, [&](auto type) -> direct::Kernel {
+    using T = typename decltype(type)::type;
+    if constexpr (!std::is_same_v<T, double>)
+      return descriptor.geometry.axes[2].kernel == 3 ? halve_grad<T, 3> : halve_grad<T, 2>;
+    return nullptr;
+  });
+}
+
+#endif
+
+}  // namespace
+}  // namespace poolfold::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace poolfold::cpu::direct {
+
+Outcome halve_grad(const Descriptor& descriptor, const PlanContext& context) {
+  if (const auto declined = check_vectors(descriptor, context)) return *declined;
+  if (const auto declined = check_halving(descriptor, context)) return *declined;
+  const Kernel kernel = POOLFOLD_DIRECT_KERNEL(context.isa, descriptor);
+  if (kernel == nullptr) return Declined{"no kernel has this type"};
+  return plan_halving(descriptor, context, kernel);
+}
+
+}  // namespace poolfold::cpu::direct
+#endif

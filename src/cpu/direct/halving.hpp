@@ -1,0 +1,30 @@
+// How `halve` and `halve_grad` go through channels-first planes with stride 2. A strip is one
+// vector of windows, in each row of a band. What its rows share stays in registers.
+#pragma once
+
+#include "cpu/direct/tiles.hpp"
+
+namespace poolfold::cpu::direct {
+
+// The same rows of windows in each of a few planes. In a gradient, rows past the last one stand for
+// the pixels that no window starts in.
+struct Band {
+  Range planes, rows;
+  // x, or the gradient and its codes, or copies of them. Each points to its element at `origin`,
+  // and a strip may load past both ends of its rows.
+  std::array<void*, 2> inputs;
+  int64_t origin;
+};
+
+// Returns false if it met a NaN or a wrong y.
+using BandKernel = bool (*)(const Call& call, const Pointers& tensors, const Band& band);
+
+bool for_each_band(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch,
+                   BandKernel kernel);
+
+// Takes only 2x2 and 3x3 windows. Those of 3x3 may have a leading pad of 1.
+std::optional<Declined> check_halving(const Descriptor& descriptor, const PlanContext& context);
+
+Plan plan_halving(const Descriptor& descriptor, const PlanContext& context, Kernel kernel);
+
+}  // namespace poolfold::cpu::direct

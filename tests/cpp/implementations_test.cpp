@@ -264,6 +264,7 @@ TEST(Implementations, NarrowVectorsHaveDirectKernelsForShortAndThinProblems) {
   EXPECT_EQ(choice(kMaxPoolWithArgmax, 8, {same, same}), "direct_axiswise");
   EXPECT_EQ(choice(kMaxPoolWithArgmax, 64, {same, same, same}, true), "direct_axiswise");
   EXPECT_EQ(choice(kGradFromArgmax, 8, {{8, 2, 2}, {8, 2, 2}, {8, 2, 2}}), "direct_scatter");
+  EXPECT_EQ(choice(kGradFromArgmax, 8, {{64, 2, 2}, {64, 2, 2}, {64, 2, 2}}), "simd_gather");
   EXPECT_EQ(choice(kGradFromArgmax, 3, {{200, 2, 2}, {200, 2, 2}}, true), "direct_unpool");
   EXPECT_EQ(choice(kAvgPool, 8, {{364, 4, 4}}), "direct_sequence_average");
   EXPECT_EQ(choice(kFold, 8, {{47, 8, 8, 2}, {69, 8, 8, 2}}), "direct_listed_fold");

@@ -60,12 +60,12 @@ class Key {
   size_t size_ = 0;
 };
 
-// None unless `is_ordinary` holds, and for a CUDA tensor `takes_cuda`. Empty if the arguments hold
+// None unless the call is ordinary, and for a CUDA tensor `takes_cuda`. Empty if the arguments hold
 // an array, or anything else that may change unseen.
 nb::object call_key(Any tensor, Any arguments, bool takes_cuda) {
-  if (!is_ordinary(tensor)) return nb::none();
-  const bool is_on_gpu = !is_cpu(tensor);
-  if (is_on_gpu && !takes_cuda) return nb::none();
+  const Device device = ordinary_device(tensor);
+  const bool is_on_gpu = device == Device::cuda;
+  if (device == Device::none || (is_on_gpu && !takes_cuda)) return nb::none();
   Key key;
   const bool is_constant = key.add_identity(dtype_of(tensor)) && key.add(shape_of(tensor)) &&
                            key.add(stride_of(tensor)) && key.add(arguments) &&

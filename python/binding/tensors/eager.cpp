@@ -43,14 +43,18 @@ bool is_in_memory(Any x) {
   return has_storage(x);
 }
 
+bool is_ordinary(Any x) { return ordinary_device(x) != Device::none; }
+
 // Whether nothing follows the eager backward pass that was handed `grad`.
 bool is_final_gradient(Any grad) { return !holds(host.is_grad_enabled()) && is_ordinary(grad); }
 
 }  // namespace
 
-bool is_ordinary(Any x) {
-  return !any_in(host.observers, [](Any observes) { return holds(observes()); }) &&
-         is_in_memory(x) && (is_cpu(x) || is_cuda(x)) && !is_nested(x);
+Device ordinary_device(Any x) {
+  if (any_in(host.observers, [](Any observes) { return holds(observes()); }) || !is_in_memory(x) ||
+      is_nested(x))
+    return Device::none;
+  return is_cpu(x) ? Device::cpu : is_cuda(x) ? Device::cuda : Device::none;
 }
 
 // `enable_grad` does not end inference mode.

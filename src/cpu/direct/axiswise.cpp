@@ -227,7 +227,7 @@ bool beats_other_kernels(const Geometry& geometry, bool by_planes, Isa isa) {
   if (geometry.axes[0].kernel > 1) return true;
   if (isa == Isa::avx512) return false;  // The two have not been timed there.
   const int64_t plane = geometry.axes[1].extent * geometry.axes[2].extent * geometry.inner();
-  return !by_planes || (plane <= 24 << 10 && (plane >= 64 || geometry.taps() <= 9));
+  return !by_planes || (plane <= 8 << 10 && (plane >= 64 || geometry.taps() <= 9));
 }
 
 }  // namespace

@@ -260,8 +260,10 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
   if (width.kernel == 1 && geometry.taps() <= 4) return Declined{"one pass does all"};
   if (geometry.taps() == width.kernel && width.span() * geometry.inner() * bytes > 8 << 10)
     return Declined{"a piece of a sequence outgrows the cache"};
-  const bool rolls =
-      is_small && descriptor.dtype == DType::float32 && context.residence != Residence::memory;
+  // On wide pixels, `rolling` reads a vector of each, which only on AVX-512 is a whole cache line.
+  const bool rolls = is_small && descriptor.dtype == DType::float32 &&
+                     context.residence != Residence::memory &&
+                     (context.isa == Isa::avx512 || geometry.inner() < 64 || width.kernel > 3);
   for (const Axis& axis : geometry.axes) {
     if (axis.windows < (rolls ? 6 : 2) * (axis.span() - 1)) return Declined{"the halo is large"};
   }

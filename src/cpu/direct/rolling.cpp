@@ -382,6 +382,9 @@ Outcome rolling(const Descriptor& descriptor, const PlanContext& context) {
     return Declined{"no kernel has this window and type"};
   if (const auto declined = check_sliding_cost(descriptor, context)) return *declined;
   const int64_t lanes = lanes_of(descriptor, context);
+  if (!context.ignores_cost && context.isa != Isa::avx512 && !deep && geometry.inner() == 1 &&
+      width.kernel > (width.windows < 2 * lanes ? 5 : 7))
+    return Declined{"the stages of the width outgrow the registers"};
 
   const Extents windows = pooled_extents(geometry);
   Extents tile = windows;

@@ -164,6 +164,20 @@ double cost_of_windows(const Geometry& geometry, const Extents& tile) {
   return rows * (kPerRow + kPerWindow * windows[kWidth] * windows[kInner]) / volume(tile);
 }
 
+// In the same unit. A gather is at its best on channels that fill its lanes and on short windows at
+// stride 2, and `scatter` on small planes.
+double cost_of_others(const Descriptor& descriptor, const PlanContext& context) {
+  const Geometry& geometry = descriptor.geometry;
+  const bool has_masks = context.isa == Isa::avx512;
+  if (geometry.inner() > 1)
+    return has_masks || 2 * geometry.inner() > lanes_of(descriptor, context) ? 0.25 : 1;
+  const auto halves = [](const Axis& axis) { return axis.stride == 2 && axis.span() <= 3; };
+  if (!has_masks && descriptor.dtype != DType::float64 &&
+      std::all_of(geometry.axes.begin(), geometry.axes.end(), halves))
+    return 0.3;
+  return geometry.pixels() < 4096 ? 0.45 : 0.8;
+}
+
 Outcome plan_planes(const Descriptor& descriptor, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
   if (geometry.taps() > kInt32Max) return Declined{"a code needs over 31 bits"};
@@ -201,15 +215,10 @@ Outcome unpool(const Descriptor& descriptor, const PlanContext& context) {
   }
   const bool windows_are_large =
       !windows_overlap(geometry) && geometry.pixels() >= 64 * geometry.windows();
-  // A gather is at its best on channels that fill its lanes, and `scatter` on small planes.
-  const bool fills_lanes =
-      context.isa == Isa::avx512 || 2 * geometry.inner() > lanes_of(descriptor, context);
-  const double others_cost = geometry.inner() > 1       ? (fills_lanes ? 0.25 : 1)
-                             : geometry.pixels() < 4096 ? 0.45
-                                                        : 0.8;
   if (tile[kOuter] * geometry.windows() * geometry.inner() > kInt32Max)
     return Declined{"a tile has too many windows"};
-  if (!context.ignores_cost && !windows_are_large && cost_of(tile) > others_cost)
+  if (!context.ignores_cost && !windows_are_large &&
+      cost_of(tile) > cost_of_others(descriptor, context))
     return Declined{"there are many windows"};
   const int64_t scratch = (volume(tile) + kCacheLine) * number_lane_bytes(descriptor.dtype);
   return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),

@@ -1,5 +1,5 @@
-// `direct_axiswise` against the reference. It takes only an argmax of windows that keep the size,
-// which few random problems are.
+// `direct_axiswise` against the reference. It takes only short windows that keep the size, and no
+// indices, so few random problems reach it.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -85,6 +85,12 @@ class Axiswise : public testing::Test {
         poolfold::max_pool_with_argmax(x.view(), p.window(), y.view(), argmax.view());
         EXPECT_EQ(cpu::last_implementation != kName, hands_on);
         EXPECT_EQ(y.difference_from(pooled.y), "");
+        if (p.dtype == DType::float32) {
+          const Guarded values(p.dtype, p.pooled_shape(), side);
+          poolfold::max_pool(x.view(), p.window(), values.view());
+          EXPECT_EQ(cpu::last_implementation != kName, hands_on);
+          EXPECT_EQ(values.difference_from(pooled.y), "");
+        }
         poolfold::max_pool_grad_from_argmax(grad.view(), argmax.view(), p.image_shape(), p.window(),
                                             dx.view());
         EXPECT_EQ(dx.difference_from(expected), "");

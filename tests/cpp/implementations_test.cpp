@@ -102,7 +102,9 @@ TEST(Implementations, TheFirstWithAPlanIsChosen) {
 
 TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
-  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(56, 3, 1))), "direct_rolling");
+  const Slide three{40, 3, 1};
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, {DType::float32, 2, 8, {three, three, three}})),
+            "direct_rolling");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPoolWithArgmax, square(56, 5, 1))), "direct_descend");
   EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(56, 3, 1))), "direct_row_gather");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPoolWithArgmax, square(56, 7, 1))), "direct_slide");

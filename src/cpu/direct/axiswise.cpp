@@ -1,4 +1,4 @@
-// Max pooling with an argmax that keeps the image's size: the width, the height and the depth, each
+// Max pooling that keeps the image's size: the width, the height and the depth, each
 // in a pass over long runs. In that order, ties go to the first element in row-major order.
 //
 // Wide pixels go a row at a time, and a pass has only real taps. Other planes are one run each, in
@@ -20,20 +20,22 @@ namespace {
 
 using direct::Winners;
 
-// By the count of taps.
-template <class T, bool kMasks>
-constexpr decltype(&passes::pool_width<T, 1, kMasks>) kWidthPasses[direct::kLongestAxiswise] = {
-    passes::pool_width<T, 1, kMasks>, passes::pool_width<T, 2, kMasks>,
-    passes::pool_width<T, 3, kMasks>, passes::pool_width<T, 4, kMasks>,
-    passes::pool_width<T, 5, kMasks>};
+using TapCounts = std::make_integer_sequence<int64_t, direct::kLongestAxiswise>;
 
-template <class T>
-constexpr decltype(&passes::merge<T, 1>) kMerges[direct::kLongestAxiswise] = {
-    passes::merge<T, 1>, passes::merge<T, 2>, passes::merge<T, 3>, passes::merge<T, 4>,
-    passes::merge<T, 5>};
+template <class T, bool kMasks, bool kWithCodes, int64_t... kLess>
+auto width_pass(int64_t taps, std::integer_sequence<int64_t, kLess...> /*counts*/) {
+  static constexpr std::array kPasses = {&passes::pool_width<T, kLess + 1, kMasks, kWithCodes>...};
+  return kPasses[taps - 1];
+}
+
+template <class T, bool kWithCodes, int64_t... kLess>
+auto merge_pass(int64_t taps, std::integer_sequence<int64_t, kLess...> /*counts*/) {
+  static constexpr std::array kPasses = {&passes::merge<T, kLess + 1, kWithCodes>...};
+  return kPasses[taps - 1];
+}
 
 // Where a pass puts its winners: in y and the argmax, or in scratch as floats.
-template <class T>
+template <class T, bool kWithCodes>
 struct Target {
   Winners<Stored<T>> winners;
   bool matches;
@@ -41,7 +43,7 @@ struct Target {
   Target operator+(int64_t offset) const { return {winners + offset, matches}; }
 
   bool merge(const direct::MergedTaps& taps, int64_t tap_count, int64_t count) const {
-    return kMerges<T>[tap_count - 1](taps, winners, matches, count);
+    return merge_pass<T, kWithCodes>(tap_count, TapCounts())(taps, winners, matches, count);
   }
 };
 
@@ -53,8 +55,8 @@ struct Ring {
 
   // `fill(element, slot)` pools one more. Each window has `count` results, and they lie `to_pitch`
   // apart.
-  template <class T, class Fill>
-  bool slide(Range windows, Fill fill, Target<T> to, int64_t to_pitch, int64_t count) const {
+  template <class Fill, class To>
+  bool slide(Range windows, Fill fill, To to, int64_t to_pitch, int64_t count) const {
     const int64_t span = axis.span();
     int64_t next = axis.elements_under(windows).begin;
     for (int64_t window = windows.begin; window < windows.end; ++window, to = to + to_pitch) {
@@ -72,7 +74,7 @@ struct Ring {
   }
 };
 
-template <class T>
+template <class T, bool kWithCodes>
 class AxiswisePooler {
  public:
   AxiswisePooler(const Call& call, const Pointers& tensors, Range rows, std::byte* scratch)
@@ -84,7 +86,8 @@ class AxiswisePooler {
         plane_(height_.extent * row_),
         rows_(rows),
         x_(memory_of<T>(tensors[0], volume(image_extents(call.geometry)))),
-        results_{{static_cast<Stored<T>*>(tensors[1]), static_cast<uint8_t*>(tensors[2])},
+        results_{{static_cast<Stored<T>*>(tensors[1]),
+                  static_cast<uint8_t*>(tensors[kWithCodes ? 2 : 1])},
                  call.codes == Codes::match},
         sizes_(call.geometry, rows.size(), passes::kStep),
         held_{reinterpret_cast<float*>(scratch),
@@ -96,7 +99,7 @@ class AxiswisePooler {
 
   bool pool(int64_t outer, Range planes) const {
     const int64_t first = outer * depth_.extent;
-    Target<T> to = results_ + ((first + planes.begin) * plane_ + rows_.begin * row_);
+    Target<T, kWithCodes> to = results_ + ((first + planes.begin) * plane_ + rows_.begin * row_);
     if (depth_.kernel == 1) {
       for (int64_t plane = planes.begin; plane < planes.end; ++plane, to = to + plane_) {
         if (!pool_plane(first + plane, to)) return false;
@@ -106,14 +109,14 @@ class AxiswisePooler {
     const Ring ring{depth_, held_ + sizes_.held_rows, sizes_.plane_pitch,
                     height_.kernel * width_.kernel};
     const auto fill = [&](int64_t plane, Winners<float> slot) {
-      return pool_plane(first + plane, Target<float>{slot, false});
+      return pool_plane(first + plane, Target<float, kWithCodes>{slot, false});
     };
     return ring.slide(planes, fill, to, plane_, rows_.size() * row_);
   }
 
  private:
   template <class To>
-  bool pool_plane(int64_t plane, Target<To> to) const {
+  bool pool_plane(int64_t plane, To to) const {
     if (sizes_.by_planes)
       return pool_all_rows(plane * plane_) && to.merge(padded_rows_, height_.kernel, plane_);
     const auto fill = [&](int64_t row, Winners<float> slot) {
@@ -128,9 +131,9 @@ class AxiswisePooler {
       const Range real = width_.real_taps(window);
       count = real.size() == width_.kernel ? width_.extent - (width_.span() - 1) : 1;
       const int64_t column = window - width_.before + real.begin * width_.dilation;
-      if (!kWidthPasses<T, false>[real.size() - 1](row + column * inner_, width_.dilation * inner_,
-                                                   real.begin, edges_, to + window * inner_,
-                                                   count * inner_))
+      if (!width_pass<T, false, kWithCodes>(real.size(), TapCounts())(
+              row + column * inner_, width_.dilation * inner_, real.begin, edges_,
+              to + window * inner_, count * inner_))
         return false;
     }
     return true;
@@ -147,8 +150,8 @@ class AxiswisePooler {
       std::memset(first, 0, sizes_.copy * sizeof(T));
       std::memcpy(first + before, x_.data + src, plane_ * sizeof(T));
     }
-    return kWidthPasses<T, true>[width_.kernel - 1](first, width_.dilation * inner_, 0, edges_,
-                                                    held_ + height_.before * row_, plane_);
+    return width_pass<T, true, kWithCodes>(width_.kernel, TapCounts())(
+        first, width_.dilation * inner_, 0, edges_, held_ + height_.before * row_, plane_);
   }
 
   void list_edges() {
@@ -188,16 +191,16 @@ class AxiswisePooler {
   int64_t inner_, row_, plane_;
   Range rows_;
   Memory<Stored<T>> x_;
-  Target<T> results_;
+  Target<T, kWithCodes> results_;
   direct::AxiswiseScratch sizes_;
   Winners<float> held_;
   direct::RowEdges edges_{};
   direct::MergedTaps padded_rows_{};
 };
 
-template <class T>
+template <class T, bool kWithCodes>
 bool pool_axiswise(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch) {
-  const AxiswisePooler<T> pooler(call, tensors, tile[kHeight], scratch);
+  const AxiswisePooler<T, kWithCodes> pooler(call, tensors, tile[kHeight], scratch);
   for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
     if (!pooler.pool(outer, tile[kDepth])) return false;
   }
@@ -205,9 +208,11 @@ bool pool_axiswise(const Call& call, const Pointers& tensors, const Box& tile, s
 }
 
 direct::Kernel choose_kernel(const Descriptor& descriptor) {
+  if (descriptor.codes == Codes::none)
+    return descriptor.dtype == DType::float32 ? pool_axiswise<float, false> : nullptr;
   return visit_float(descriptor.dtype, [](auto type) -> direct::Kernel {
     using T = typename decltype(type)::type;
-    if constexpr (!std::is_same_v<T, double>) return pool_axiswise<T>;
+    if constexpr (!std::is_same_v<T, double>) return pool_axiswise<T, true>;
     return nullptr;
   });
 }
@@ -222,11 +227,18 @@ HWY_AFTER_NAMESPACE();
 namespace poolfold::cpu::direct {
 namespace {
 
-// Other kernels are at their best in 2-D, where they keep a row's winners in registers.
-bool beats_other_kernels(const Geometry& geometry, bool by_planes, Isa isa) {
-  if (geometry.axes[0].kernel > 1) return true;
-  if (isa == Isa::avx512) return false;  // The two have not been timed there.
-  const int64_t plane = geometry.axes[1].extent * geometry.axes[2].extent * geometry.inner();
+// Other kernels keep a row's winners in registers, which pays most in 2-D and without codes.
+bool beats_one_pass(const Descriptor& descriptor, const PlanContext& context, bool by_planes) {
+  const Geometry& geometry = descriptor.geometry;
+  const auto& [depth, height, width] = geometry.axes;
+  const bool has_codes = descriptor.codes != Codes::none;
+  if (has_codes && depth.kernel > 1) return true;
+  if (context.isa == Isa::avx512) return false;  // The two have not been timed there.
+  if (!has_codes) {
+    return !by_planes && context.residence == Residence::shared && geometry.taps() >= 25 &&
+           (depth.kernel > 1 || geometry.outer() >= 2 * context.threads);
+  }
+  const int64_t plane = height.extent * width.extent * geometry.inner();
   return !by_planes || (plane <= 8 << 10 && (plane >= 64 || geometry.taps() <= 9));
 }
 
@@ -234,8 +246,7 @@ bool beats_other_kernels(const Geometry& geometry, bool by_planes, Isa isa) {
 
 Outcome axiswise(const Descriptor& descriptor, const PlanContext& context) {
   constexpr int64_t kMostScratchBytes = 1 << 20;
-  if (descriptor.codes != Codes::argmax && descriptor.codes != Codes::match)
-    return Declined{"the call has no argmax"};
+  if (descriptor.codes == Codes::indices) return Declined{"the codes are indices"};
   if (const auto declined = check_poisoned_pooling(descriptor, context)) return *declined;
   const Kernel kernel = POOLFOLD_DIRECT_KERNEL(context.isa, descriptor);
   if (kernel == nullptr || descriptor.depth_outermost)
@@ -255,7 +266,7 @@ Outcome axiswise(const Descriptor& descriptor, const PlanContext& context) {
     return Declined{"the middle tap is not the window's own pixel"};
   if (!by_planes && width.extent < width.span() - 1)
     return Declined{"the outer taps would miss a NaN"};
-  if (!context.ignores_cost && !beats_other_kernels(geometry, by_planes, context.isa))
+  if (!context.ignores_cost && !beats_one_pass(descriptor, context, by_planes))
     return Declined{"one pass costs less"};
 
   // A tile pools the rows and planes around it again, so it is cut last on those axes.

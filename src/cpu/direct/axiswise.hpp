@@ -7,7 +7,8 @@ namespace poolfold::cpu::direct {
 
 inline constexpr int64_t kLongestAxiswise = 5;  // taps on one axis
 
-// A run of maxima, each with the code of its tap on the axes that are pooled so far.
+// A run of maxima, each with the code of its tap on the axes that are pooled so far. A call
+// without codes never follows that pointer.
 template <class Value>
 struct Winners {
   Value* values;

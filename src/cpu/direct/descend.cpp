@@ -221,7 +221,7 @@ bool beats_rolling(const Descriptor& descriptor, const PlanContext& context) {
   if (descriptor.dtype != DType::float32) return true;
   if (geometry.inner() >= lanes_of(descriptor, context)) return false;
   return width.windows * geometry.inner() <= 32 ||
-         (width.kernel == 5 && context.isa != Isa::avx512);
+         (context.isa != Isa::avx512 && (width.kernel == 5 || geometry.inner() == 1));
 }
 
 }  // namespace

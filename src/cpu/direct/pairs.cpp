@@ -210,7 +210,11 @@ bool beats_tile_programs(const Descriptor& descriptor, const PlanContext& contex
   int64_t fewest = overlaps_values ? 48 : width.kernel == 3 ? 24 : 12;
   const bool waits_for_rows =
       has_rows && width.kernel == 3 && context.residence == Residence::memory;
-  if (context.isa != Isa::avx512) fewest = !waits_for_rows ? 3 * fewest : overlaps_values ? 32 : 48;
+  const bool searches_whole_vectors = has_rows && width.kernel == 2 &&
+                                      descriptor.codes != Codes::none &&
+                                      width.windows % lanes_of(descriptor, context) == 0;
+  if (context.isa != Isa::avx512 && !searches_whole_vectors)
+    fewest = !waits_for_rows ? 3 * fewest : overlaps_values ? 32 : 48;
   if (descriptor.codes == Codes::indices) fewest /= 3;
   return width.windows >= fewest;
 }

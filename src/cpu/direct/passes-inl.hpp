@@ -44,11 +44,12 @@ HWY_INLINE hn::Vec<Bytes> narrowed(const hn::Vec<Counts> (&counts)[kVectors]) {
 }
 
 // Turns the taps into their running maxima. Returns the place of the first maximum, negated.
-template <size_t kTaps>
+template <bool kWithCodes, size_t kTaps>
 HWY_INLINE hn::Vec<Counts> run_maxima(hn::Vec<Floats> (&taps)[kTaps]) {
   constexpr int64_t kLast = kTaps - 1;
   POOLFOLD_EACH_BELOW(i, kLast) taps[i + 1] = hn::Max(taps[i], taps[i + 1]);
   auto place = hn::Zero(Counts());
+  if (!kWithCodes) return place;
   POOLFOLD_EACH_BELOW(i, kLast)
     place += hn::BitCast(Counts(), hn::VecFromMask(Floats(), taps[i] < taps[kLast]));
   return in_register(place);
@@ -64,7 +65,7 @@ HWY_INLINE void for_each_step(int64_t count, F f) {
 // The first pass, over taps of x that are `pitch` apart and numbered from `first_tap` on. With
 // `kMasks` the run is whole rows, and `edges` tells the padding of all taps but the middle one.
 // Returns false on a NaN in that tap, or without masks in the first or the last.
-template <class T, int64_t kTaps, bool kMasks>
+template <class T, int64_t kTaps, bool kMasks, bool kWithCodes>
 bool pool_width(Stored<T>* first, int64_t pitch, int64_t first_tap, const direct::RowEdges& given,
                 direct::Winners<float> to, int64_t count) {
   const Floats d;
@@ -95,9 +96,10 @@ bool pool_width(Stored<T>* first, int64_t pitch, int64_t first_tap, const direct
       POOLFOLD_EACH_BELOW(i, kTaps) {
         if (kMasks && i != kMiddle) taps[i] = hn::Min(taps[i], hn::LoadU(d, limits[i] + lane));
       }
-      places[v] = run_maxima(taps);
+      places[v] = run_maxima<kWithCodes>(taps);
       hn::StoreU(taps[kTaps - 1], d, to.values + at + lane);
     }
+    if (!kWithCodes) return;
     auto codes = set(first_tap) - narrowed(places);
     if constexpr (kMasks) codes = hn::Max(codes, hn::LoadU(Bytes(), edges.first_taps + phase));
     hn::StoreU(codes, Bytes(), to.codes + at);
@@ -107,7 +109,7 @@ bool pool_width(Stored<T>* first, int64_t pitch, int64_t first_tap, const direct
 
 // A later pass. With `matches` it leaves the values of `to` as they are, and returns whether they
 // are the maxima.
-template <class T, int64_t kTaps>
+template <class T, int64_t kTaps, bool kWithCodes>
 bool merge(const direct::MergedTaps& given, direct::Winners<Stored<T>> to, bool matches,
            int64_t count) {
   const Floats d;
@@ -118,19 +120,20 @@ bool merge(const direct::MergedTaps& given, direct::Winners<Stored<T>> to, bool 
   auto agrees = hn::FirstN(d, kLanes<Floats>);
   for_each_step(count, [&](int64_t at) POOLFOLD_INLINE {
     prefetch_next(to.values + at + kAhead, kStep);
-    prefetch_near(to.codes, at + kAhead);
+    if (kWithCodes) prefetch_near(to.codes, at + kAhead);
     hn::Vec<Counts> places[kVectors];
     POOLFOLD_EACH_BELOW(v, kVectors) {
       const int64_t lane = at + v * kLanes<Floats>;
       hn::Vec<Floats> taps[kTaps];
       POOLFOLD_EACH_BELOW(i, kTaps) taps[i] = hn::LoadU(d, from.runs[i].values + lane);
-      places[v] = run_maxima(taps);
-      if (matches) {
+      places[v] = run_maxima<kWithCodes>(taps);
+      if (kWithCodes && matches) {
         agrees = hn::And(agrees, taps[kTaps - 1] == Number<T>::read(d, y, lane, Whole{}));
       } else {
         Number<T>::write(taps[kTaps - 1], d, to.values + lane, Whole{});
       }
     }
+    if (!kWithCodes) return;
     const auto place = narrowed(places);
     auto codes = hn::Zero(Bytes());
     POOLFOLD_EACH_BELOW(i, kTaps) {

@@ -259,13 +259,12 @@ Outcome axiswise(const Descriptor& descriptor, const PlanContext& context) {
   }
   const int64_t step = lane_count(context.isa, 1), row = width.extent * geometry.inner();
   if (height.extent * row < step) return Declined{"a plane fills no step"};
-  if (row * std::max(height.span(), depth.span()) > kMostScratchBytes)
+  if (row * std::max(height.span(), depth.span()) > kMostScratchBytes / size_of(DType::float32))
     return Declined{"the rows are long"};
   const bool by_planes = AxiswiseScratch(geometry, 1, step).by_planes;
-  if (by_planes && width.before != (width.kernel - 1) / 2 * width.dilation)
+  if (by_planes && width.before != middle_tap(width.kernel) * width.dilation)
     return Declined{"the middle tap is not the window's own pixel"};
-  if (!by_planes && width.extent < width.span() - 1)
-    return Declined{"the outer taps would miss a NaN"};
+  if (!by_planes && !outer_taps_cover(width)) return Declined{"the outer taps would miss a NaN"};
   if (!context.ignores_cost && !beats_one_pass(descriptor, context, by_planes))
     return Declined{"one pass costs less"};
 

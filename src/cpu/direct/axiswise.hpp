@@ -7,6 +7,9 @@ namespace poolfold::cpu::direct {
 
 inline constexpr int64_t kLongestAxiswise = 5;  // taps on one axis
 
+// Of the width, in planes. It must be the window's own pixel, so that it needs no mask.
+constexpr int64_t middle_tap(int64_t kernel) { return (kernel - 1) / 2; }
+
 // A run of maxima, each with the code of its tap on the axes that are pooled so far. A call
 // without codes never follows that pointer.
 template <class Value>
@@ -33,7 +36,7 @@ struct RowEdges {
 
 // In elements. Scratch has the floats of each part in turn, and then the bytes.
 struct AxiswiseScratch {
-  // A tile has `rows` rows, and a pass takes `step` elements at once.
+  // A tile has `rows` rows, and a pass takes `step` elements at once: a vector of bytes.
   AxiswiseScratch(const Geometry& geometry, int64_t rows, int64_t step)
       : by_planes(geometry.inner() < step) {
     const auto& [depth, height, width] = geometry.axes;

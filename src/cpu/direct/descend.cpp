@@ -231,8 +231,8 @@ Outcome descend(const Descriptor& descriptor, const PlanContext& context) {
   if (const auto declined = check_descent(descriptor, context)) return *declined;
   const Kernel kernel = POOLFOLD_DIRECT_KERNEL(context.isa, descriptor);
   if (kernel == nullptr) return Declined{"no kernel has this window and type"};
-  const Axis& width = descriptor.geometry.axes[2];
-  if (width.windows < width.span() - 1) return Declined{"the outer taps would miss a NaN"};
+  if (!outer_taps_cover(descriptor.geometry.axes[2]))
+    return Declined{"the outer taps would miss a NaN"};
   if (const auto declined = check_narrow_rows_cost(descriptor, context)) return *declined;
   if (!context.ignores_cost && descriptor.codes == Codes::none &&
       !beats_rolling(descriptor, context))

@@ -19,6 +19,7 @@ namespace {
 
 using D = hn::ScalableTag<float>;
 using DI = hn::RebindToSigned<D>;
+static_assert(2 * kLanes<D> < direct::Band::kMargin);
 
 HWY_INLINE hn::Vec<DI> set(int64_t value) { return hn::Set(DI(), static_cast<int32_t>(value)); }
 
@@ -32,8 +33,8 @@ class Strip {
       : columns(ShuffledPhases::starts(DI()) + set(width.start(first_window))), limits_{} {
     const D d;
     POOLFOLD_EACH_BELOW(tap, kKernel) {
-      const auto column = columns + set(tap);
-      const auto sign = hn::And(hn::Or(column, set(width.extent - 1) - column), hn::SignBit(DI()));
+      const auto sign =
+          hn::And(lanes_outside(DI(), columns + set(tap), width.extent), hn::SignBit(DI()));
       limits_[tap] = hn::Or(hn::Inf(d), hn::BitCast(d, sign));
     }
   }
@@ -45,24 +46,25 @@ class Strip {
       return Number<T>::read(d, memory_of<T>(first, 0), at, Whole{});
     };
     const auto low = in_register(read(0)), high = in_register(read(kLanes<D>));
-    auto tap = ShuffledPhases::even(d, low, high), next = ShuffledPhases::odd(d, low, high);
+    const auto even = ShuffledPhases::even(d, low, high), odd = ShuffledPhases::odd(d, low, high);
     if constexpr (kKernel == 2) {
-      poison.add(tap + next);
-      return first_max(candidate<kWithCodes>(d, tap, 0),
-                       candidate<kWithCodes>(d, hn::Min(next, limits_[1]), 1));
+      poison.add(even + odd);
+      return first_max(candidate<kWithCodes>(d, even, 0),
+                       candidate<kWithCodes>(d, hn::Min(odd, limits_[1]), 1));
     } else {
-      const auto last = ShuffledPhases::odd(d, read(1), read(kLanes<D> + 1));
-      poison.add(tap + next + last);
-      tap = hn::Min(tap, limits_[0]);
-      next = hn::Max(tap, hn::Min(next, limits_[1]));
-      W best{hn::Max(next, hn::Min(last, limits_[2]))};
+      const auto third = ShuffledPhases::odd(d, read(1), read(kLanes<D> + 1));
+      poison.add(even + odd + third);
+      const auto of_one = hn::Min(even, limits_[0]);
+      const auto of_two = hn::Max(of_one, hn::Min(odd, limits_[1]));
+      W best{};
+      best.value = hn::Max(of_two, hn::Min(third, limits_[2]));
       if constexpr (kWithCodes) {
         const auto is_below = [&](hn::Vec<D> earlier) POOLFOLD_INLINE {
           return hn::BitCast(DI(), hn::VecFromMask(d, earlier < best.value));
         };
         // A tap of padding loses even to -inf.
-        const auto first_loses = hn::Or(is_below(tap), hn::BroadcastSignBit(columns));
-        best.code = hn::Neg(first_loses + is_below(next));
+        const auto first_loses = hn::Or(is_below(of_one), hn::BroadcastSignBit(columns));
+        best.code = hn::Neg(first_loses + is_below(of_two));
       }
       return best;
     }
@@ -87,9 +89,9 @@ bool pool_band(const Call& call, const Pointers& tensors, const direct::Band& gi
   const Codes coding = call.codes;
   const int64_t code_bytes = call.code_bytes(), top = height.start(band.rows.begin);
   const bool has_indices = coding == Codes::indices;
-  const auto row_code = set(has_indices ? src_row : kKernel);
-  const auto lowered = [&](W row, int64_t rows) POOLFOLD_INLINE {
-    if constexpr (kWithCodes) row.code += rows == 1 ? row_code : row_code + row_code;
+  [[maybe_unused]] const auto row_code = set(has_indices ? src_row : kKernel);
+  const auto one_row_down = [&](W row) POOLFOLD_INLINE {
+    if constexpr (kWithCodes) row.code += row_code;
     return row;
   };
   const int64_t last_plane = band.planes.end - 1;
@@ -107,14 +109,14 @@ bool pool_band(const Call& call, const Pointers& tensors, const direct::Band& gi
         const int64_t last = first + src_plane - src_row;
         int64_t src = first + top * src_row;
         int64_t dst = plane * dst_plane + band.rows.begin * dst_row + window;
-        const int64_t above = has_indices ? plane % call.geometry.axes[0].extent * src_plane : 0;
+        const int64_t slice = has_indices ? plane % call.geometry.axes[0].extent * src_plane : 0;
         [[maybe_unused]] auto origin =
-            has_indices ? strip.columns + set(above + top * src_row) : set(0);
+            has_indices ? strip.columns + set(slice + top * src_row) : set(0);
         [[maybe_unused]] const auto origin_step = set(has_indices ? 2 * src_row : 0);
         W carried{};
         if constexpr (kKernel == 3) {
           carried = strip.pool_row(x + std::max(src, first), poison);
-          if (top < 0) carried = lowered(carried, 1);
+          if (top < 0) carried = one_row_down(carried);
         }
         for (const int64_t end = dst + band.rows.size() * dst_row; dst != end; dst += dst_row) {
           prefetch_next(std::exchange(x_ahead, x_ahead + 4 * kLanes<D>), 4 * kLanes<D>);
@@ -123,11 +125,11 @@ bool pool_band(const Call& call, const Pointers& tensors, const direct::Band& gi
           dst_ahead += kLanes<D>;
           if constexpr (kKernel == 2) carried = strip.pool_row(x + src, poison);
           src = std::min(src + src_row, last);
-          W best = first_max(carried, lowered(strip.pool_row(x + src, poison), 1));
+          W best = first_max(carried, one_row_down(strip.pool_row(x + src, poison)));
           src = std::min(src + src_row, last);
           if constexpr (kKernel == 3) {
             carried = strip.pool_row(x + src, poison);
-            best = first_max(best, lowered(carried, 2));
+            best = first_max(best, one_row_down(one_row_down(carried)));
           }
           best.value = ShuffledPhases::in_order(D(), best.value);
           if constexpr (kWithCodes) {

@@ -19,6 +19,7 @@ namespace {
 using D = hn::ScalableTag<float>;
 using DI = hn::RebindToSigned<D>;
 constexpr int64_t kPixels = 2 * kLanes<D>;
+static_assert(kLanes<D> < direct::Band::kMargin);
 
 // A row of a strip: the first and the second pixel of each pair.
 struct Pairs {
@@ -128,7 +129,7 @@ HWY_NOINLINE void gather_strip(const Call& call, const Pointers& tensors, const 
       if constexpr (kKernel == 3) strip.template take<false>(windows, 2, sums);
     }
     if constexpr (kKernel == 2) sums = zeros;
-    for (row *= 2; row < 2 * band.rows.end; ++row) write(std::exchange(sums, zeros));
+    for (row *= 2; row < 2 * band.rows.end; ++row, sums = zeros) write(sums);
   }
   next = ahead;
 }

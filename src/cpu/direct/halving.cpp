@@ -7,7 +7,7 @@ namespace {
 
 constexpr int64_t kBandPixels = 2 << 10;  // The next band is prefetched into the first level.
 constexpr int64_t kLongestRow = 4 << 10;
-constexpr int64_t kMargin = 48;  // elements, around what a band reads
+constexpr int64_t kMargin = Band::kMargin;
 
 struct Bands {
   explicit Bands(const Descriptor& descriptor)

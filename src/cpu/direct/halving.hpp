@@ -9,9 +9,10 @@ namespace poolfold::cpu::direct {
 // The same rows of windows in each of a few planes. In a gradient, rows past the last one stand for
 // the pixels that no window starts in.
 struct Band {
+  static constexpr int64_t kMargin = 48;  // elements that a strip may load past its rows
+
   Range planes, rows;
-  // x, or the gradient and its codes, or copies of them. Each points to its element at `origin`,
-  // and a strip may load past both ends of its rows.
+  // x, or the gradient and its codes, or copies. Each points to its element at `origin`.
   std::array<void*, 2> inputs;
   int64_t origin;
 };

@@ -64,12 +64,12 @@ HWY_INLINE void for_each_step(int64_t count, F f) {
 
 // The first pass, over taps of x that are `pitch` apart and numbered from `first_tap` on. With
 // `kMasks` the run is whole rows, and `edges` tells the padding of all taps but the middle one.
-// Returns false on a NaN in that tap, or without masks in the first or the last.
+// Returns false if that tap, or without masks the first and the last, gave a `Poison` of NaN.
 template <class T, int64_t kTaps, bool kMasks, bool kWithCodes>
 bool pool_width(Stored<T>* first, int64_t pitch, int64_t first_tap, const direct::RowEdges& given,
                 direct::Winners<float> to, int64_t count) {
   const Floats d;
-  constexpr int64_t kMiddle = (kTaps - 1) / 2;
+  constexpr int64_t kMiddle = direct::middle_tap(kTaps);
   const direct::RowEdges edges = given;
   const auto x = memory_of<T>(first, 0);
   [[maybe_unused]] const auto all_limits = memory_of<float>(edges.limits, 0);

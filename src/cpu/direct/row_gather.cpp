@@ -30,7 +30,10 @@ struct Sums {
 
   // Returns the sums of the row that is complete.
   HWY_INLINE hn::Vec<Floats> advance() {
-    return std::exchange(next, std::exchange(later, hn::Zero(Floats())));
+    const auto complete = next;
+    next = later;
+    later = hn::Zero(Floats());
+    return complete;
   }
 };
 
@@ -304,7 +307,7 @@ Outcome row_gather(const Descriptor& descriptor, const PlanContext& context) {
   if (!depth.is_identity() || descriptor.depth_outermost) return Declined{"the depth is pooled"};
   for (const Axis& axis : {reversed(height), reversed(width)}) {
     if (axis.before < 0 || axis.may_have_empty_windows())
-      return Declined{"a pixel lies in no window"};
+      return Declined{"a window or a pixel has no partner"};
   }
   if (std::max(width.extent, width.windows) + width.span() > kLongestRow / geometry.inner())
     return Declined{"the rows are long"};

@@ -116,12 +116,18 @@ HWY_INLINE uint64_t bits_of([[maybe_unused]] D d, hn::Mask<D> mask) {
 #endif
 }
 
-// All bits of each lane that lies outside a row, in a vector that starts at this column.
+// All bits of each lane whose column lies outside a row.
 template <class DI>
-HWY_INLINE hn::Vec<DI> lanes_outside(DI di, int64_t column, int64_t extent) {
-  const auto columns = hn::Iota(di, 0) + hn::Set(di, static_cast<hn::TFromD<DI>>(column));
+HWY_INLINE hn::Vec<DI> lanes_outside(DI di, hn::Vec<DI> columns, int64_t extent) {
   const auto last = hn::Set(di, static_cast<hn::TFromD<DI>>(extent - 1));
   return hn::BroadcastSignBit(hn::Or(columns, last - columns));
+}
+
+// The same for adjacent columns from `first` on.
+template <class DI>
+HWY_INLINE hn::Vec<DI> lanes_outside(DI di, int64_t first, int64_t extent) {
+  return lanes_outside(di, hn::Iota(di, 0) + hn::Set(di, static_cast<hn::TFromD<DI>>(first)),
+                       extent);
 }
 
 // The low bits of each lane.

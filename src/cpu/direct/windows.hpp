@@ -21,6 +21,9 @@ inline Range whole_windows(const Axis& axis) {
   return {axis.real_windows(0).begin, axis.real_windows(axis.kernel - 1).end};
 }
 
+// Whether each element under an axis with stride 1 is the first or the last tap of some window.
+inline bool outer_taps_cover(const Axis& axis) { return axis.windows >= axis.span() - 1; }
+
 // The dilation of a single tap means nothing.
 inline bool has_gaps(const Axis& axis) { return axis.dilation > 1 && axis.kernel > 1; }
 

@@ -43,7 +43,8 @@ def test_each_call_prints_one_line():
     pool, integers, grad, unfold, fold, blocked, empty = (
         dict(word.split("=") for word in words[2:]) for words in lines
     )
-    assert pool.pop("implementation") in ("direct_pairs", "simd_pool")  # The latter has one lane.
+    # For AVX-512, for narrower vectors, and for one lane.
+    assert pool.pop("implementation") in ("direct_pairs", "direct_halve", "simd_pool")
     assert float(pool.pop("time").removesuffix("ms")) > 0
     assert pool == {
         "kind": "pool",

@@ -81,6 +81,7 @@ class AxiswisePooler {
       : depth_(call.geometry.axes[0]),
         height_(call.geometry.axes[1]),
         width_(call.geometry.axes[2]),
+        code_pitches_(direct::code_pitches(call)),
         inner_(call.geometry.inner()),
         row_(width_.extent * inner_),
         plane_(height_.extent * row_),
@@ -106,8 +107,7 @@ class AxiswisePooler {
       }
       return true;
     }
-    const Ring ring{depth_, held_ + sizes_.held_rows, sizes_.plane_pitch,
-                    height_.kernel * width_.kernel};
+    const Ring ring{depth_, held_ + sizes_.held_rows, sizes_.plane_pitch, code_pitches_[kDepth]};
     const auto fill = [&](int64_t plane, Winners<float> slot) {
       return pool_plane(first + plane, Target<float, kWithCodes>{slot, false});
     };
@@ -122,7 +122,8 @@ class AxiswisePooler {
     const auto fill = [&](int64_t row, Winners<float> slot) {
       return pool_row(x_.data + plane * plane_ + row * row_, slot);
     };
-    return Ring{height_, held_, sizes_.row_pitch, width_.kernel}.slide(rows_, fill, to, row_, row_);
+    return Ring{height_, held_, sizes_.row_pitch, code_pitches_[kHeight]}.slide(rows_, fill, to,
+                                                                                row_, row_);
   }
 
   // The windows that have every tap are one run, and each other window is a run of its own.
@@ -176,11 +177,12 @@ class AxiswisePooler {
     std::fill_n(held_.values + above + plane_, below, -kInfinity);
     std::fill_n(held_.codes + above + plane_, below, 0);
     for (int64_t row = 0; row < height_.before; ++row) {
-      const int64_t code = ceil_div(height_.before - row, height_.dilation) * width_.kernel;
+      const int64_t code =
+          ceil_div(height_.before - row, height_.dilation) * code_pitches_[kHeight];
       for (int64_t i = 0; i < row_; ++i)
         held_.codes[row * row_ + i] = static_cast<uint8_t>(code + edges_.first_taps[i]);
     }
-    padded_rows_.code_pitch = width_.kernel;
+    padded_rows_.code_pitch = code_pitches_[kHeight];
     for (int64_t tap = 0; tap < height_.kernel; ++tap)
       padded_rows_.runs[tap] = held_ + tap * height_.dilation * row_;
   }
@@ -188,6 +190,7 @@ class AxiswisePooler {
   static constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
   Axis depth_, height_, width_;
+  Pitches code_pitches_;
   int64_t inner_, row_, plane_;
   Range rows_;
   Memory<Stored<T>> x_;

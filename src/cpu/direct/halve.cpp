@@ -89,7 +89,7 @@ bool pool_band(const Call& call, const Pointers& tensors, const direct::Band& gi
   const Codes coding = call.codes;
   const int64_t code_bytes = call.code_bytes(), top = height.start(band.rows.begin);
   const bool has_indices = coding == Codes::indices;
-  [[maybe_unused]] const auto row_code = set(has_indices ? src_row : kKernel);
+  [[maybe_unused]] const auto row_code = set(direct::code_pitches(call)[kHeight]);
   const auto one_row_down = [&](W row) POOLFOLD_INLINE {
     if constexpr (kWithCodes) row.code += row_code;
     return row;

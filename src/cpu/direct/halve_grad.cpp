@@ -44,11 +44,12 @@ class Strip {
     }
   }
 
-  static HWY_INLINE Windows read(Stored<T>* terms, const uint8_t* codes) {
+  static HWY_INLINE Windows read(Stored<T>* terms, uint8_t* codes) {
     Windows windows{};
     POOLFOLD_EACH_BELOW(side, 2) {
       windows.terms[side] = Number<T>::read(D(), memory_of<T>(terms, 0), side, Whole{});
-      windows.codes[side] = hn::PromoteTo(DI(), hn::LoadU(hn::Rebind<uint8_t, D>(), codes + side));
+      windows.codes[side] =
+          Number<uint8_t>::read(DI(), memory_of<uint8_t>(codes, 0), side, Whole{});
     }
     return windows;
   }
@@ -88,7 +89,7 @@ HWY_NOINLINE void gather_strip(const Call& call, const Pointers& tensors, const 
   const int64_t left = (column + width.before - kPhase) / 2;
   const Strip<T, kKernel, kPhase> strip(left, width.windows);
   auto* const terms = static_cast<Stored<T>*>(band.inputs[0]);
-  const auto* const codes = static_cast<const uint8_t*>(band.inputs[1]);
+  auto* const codes = static_cast<uint8_t*>(band.inputs[1]);
   auto* const dx = static_cast<Stored<T>*>(tensors[2]);
   const auto* const terms_ahead = static_cast<const Stored<T>*>(tensors[0]);
   const auto* const codes_ahead = static_cast<const uint8_t*>(tensors[1]);

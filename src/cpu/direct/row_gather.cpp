@@ -58,14 +58,14 @@ class WindowRow {
   }
 
   // Adds the three windows over each pixel of a vector, and advances.
-  HWY_INLINE hn::Vec<Floats> add(Stored<T>* terms, const uint8_t* codes, Sums& waiting) const {
+  HWY_INLINE hn::Vec<Floats> add(Stored<T>* terms, uint8_t* codes, Sums& waiting) const {
     const Floats d;
     hn::Vec<Floats> sums[kKernel] = {waiting.next, waiting.later, hn::Zero(d)};
     POOLFOLD_EACH_BELOW(j, kKernel) {
       const auto term =
           in_register(Number<T>::read(d, memory_of<T>(terms, 0), j * pitch_, Whole{}));
       const auto code =
-          hn::PromoteTo(Codes32(), hn::LoadU(hn::Rebind<uint8_t, Floats>(), codes + j * pitch_));
+          Number<uint8_t>::read(Codes32(), memory_of<uint8_t>(codes, 0), j * pitch_, Whole{});
       POOLFOLD_EACH_BELOW(i, kKernel) {
         const auto won = hn::RebindMask(d, code == taps_[tap_of(i, j)]);
         sums[i] = i == kKernel - 1 && j == 0 ? hn::IfThenElseZero(won, term)
@@ -105,7 +105,7 @@ class RowGatherer {
         src_step_(rows_.height.dilation * rows_.src_length),
         dst_step_(rows_.height.dilation * rows_.dst_length),
         grad_(memory_of<T>(tensors[0], volume(pooled_extents(call.geometry)))),
-        codes_(memory_of<uint8_t>(tensors[1], volume(pooled_extents(call.geometry)))),
+        codes_(static_cast<uint8_t*>(tensors[1])),
         dx_(static_cast<Stored<T>*>(tensors[2])),
         waiting_(reinterpret_cast<Sums*>(scratch)),
         copied_terms_(reinterpret_cast<Stored<T>*>(scratch + 2 * rows_.pitch * sizeof(float))),
@@ -134,7 +134,7 @@ class RowGatherer {
   // Rows of windows, from the first one over pixel 0 on.
   struct Windows {
     Stored<T>* terms;
-    const uint8_t* codes;
+    uint8_t* codes;
     int64_t step;
   };
 
@@ -156,10 +156,9 @@ class RowGatherer {
                                   int64_t src, Stored<T>* dx) const {
     const Floats d;
     const int64_t length = rows_.dst_length, dst_step = dst_step_;
-    const int64_t distance = planes * line.windows * length;
     const Stored<T>*const terms_ahead = grad_.data + src, *const dx_ahead = dx;
-    const uint8_t* const codes_ahead = codes_.data + src;
-    int64_t ahead = distance;
+    const uint8_t* const codes_ahead = codes_ + src;
+    int64_t ahead = planes * line.windows * length;
     with_lanes(d, length, [&](auto lanes) POOLFOLD_INLINE {
       for (int64_t next = 0; next < length; next += kLanes<Floats>) {
         const int64_t lane = std::min(next, length - count_of(d, lanes));
@@ -191,7 +190,7 @@ class RowGatherer {
     const Floats d;
     const WindowRow<T> row(rows_.tap_pitch);
     const int64_t last = rows_.dst_length - kLanes<Floats>, ahead = 2 * rows_.tap_pitch + kAhead;
-    const uint8_t* const codes = copied_codes_;
+    uint8_t* const codes = copied_codes_;
     std::fill_n(reinterpret_cast<float*>(waiting_), 2 * rows_.pitch, 0.0F);
     for_each_step(line, [&](auto adds, bool writes) POOLFOLD_INLINE {
       Stored<T>* const terms = adds ? copy_codes(src) : copied_terms_;
@@ -216,14 +215,14 @@ class RowGatherer {
   }
 
   HWY_INLINE Windows in_place(int64_t src) const {
-    return {grad_.data + (src - rows_.before), codes_.data + (src - rows_.before), src_step_};
+    return {grad_.data + (src - rows_.before), codes_ + (src - rows_.before), src_step_};
   }
 
   HWY_NOINLINE Windows copy(int64_t src, int64_t count) const {
     std::memset(copied_terms_, 0, count * rows_.pitch * sizeof(T));
     for (int64_t to = rows_.before; count-- > 0; to += rows_.pitch, src += src_step_) {
       std::memcpy(copied_terms_ + to, grad_.data + src, rows_.src_length * sizeof(T));
-      std::memcpy(copied_codes_ + to, codes_.data + src, rows_.src_length);
+      std::memcpy(copied_codes_ + to, codes_ + src, rows_.src_length);
     }
     return {copied_terms_, copied_codes_, rows_.pitch};
   }
@@ -233,7 +232,7 @@ class RowGatherer {
     if (HWY_UNLIKELY(!is_readable(src, 0))) return copy(src, 1).terms;
     const hn::ScalableTag<uint8_t> d;
     const int64_t length = rows_.src_length;
-    const uint8_t* const from = codes_.data + src;
+    const uint8_t* const from = codes_ + src;
     uint8_t* const to = copied_codes_ + rows_.before;
     for (int64_t at = 0; at < length; at += kLanes<decltype(d)>) {
       prefetch_near(from, at + 2 * kAhead);
@@ -247,7 +246,7 @@ class RowGatherer {
   int64_t src_plane_, dst_plane_;
   int64_t src_step_, dst_step_;  // from one row of a line to the next
   Memory<Stored<T>> grad_;
-  Memory<uint8_t> codes_;
+  uint8_t* codes_;
   Stored<T>* dx_;
   Sums* waiting_;  // for each vector of a long row
   Stored<T>* copied_terms_;

@@ -102,6 +102,11 @@ TEST(Implementations, TheFirstWithAPlanIsChosen) {
 
 TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
+  const bool has_avx512 = cpu::available_isas().front() == cpu::Isa::avx512;
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(56, 3, 1))),
+            has_avx512 ? "direct_rolling" : "direct_descend");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(320, 3, 2))),
+            has_avx512 ? "direct_pairs" : "direct_halve");
   const Slide three{40, 3, 1};
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, {DType::float32, 2, 8, {three, three, three}})),
             "direct_rolling");

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+import poolfold
+
 CALLS = """
 import numpy as np, poolfold
 x = np.ones((2, 3, 12, 10), np.float32)
@@ -43,8 +45,8 @@ def test_each_call_prints_one_line():
     pool, integers, grad, unfold, fold, blocked, empty = (
         dict(word.split("=") for word in words[2:]) for words in lines
     )
-    # For AVX-512, for narrower vectors, and for one lane.
-    assert pool.pop("implementation") in ("direct_pairs", "direct_halve", "simd_pool")
+    takes_strips = poolfold.info()["isa"] not in ("avx512", "portable")
+    assert pool.pop("implementation") == ("direct_halve" if takes_strips else "simd_pool")
     assert float(pool.pop("time").removesuffix("ms")) > 0
     assert pool == {
         "kind": "pool",

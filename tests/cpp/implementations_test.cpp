@@ -105,8 +105,7 @@ TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   const bool has_avx512 = cpu::available_isas().front() == cpu::Isa::avx512;
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(56, 3, 1))),
             has_avx512 ? "direct_rolling" : "direct_descend");
-  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(320, 3, 2))),
-            has_avx512 ? "direct_pairs" : "direct_halve");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(320, 3, 2))), "direct_halve");
   const Slide three{40, 3, 1};
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, {DType::float32, 2, 8, {three, three, three}})),
             "direct_rolling");
@@ -135,7 +134,13 @@ TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(32, 13, 1))), "direct_scatter");
   EXPECT_EQ(choice_for(descriptor_of(kIndicesFromArgmax, square(56, 3, 2))), "direct_indices");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(7, 7, 1))), "direct_taps");
-  EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(128, 2, 2))), "direct_gather");
+  EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(128, 2, 2))),
+            has_avx512 ? "direct_halve_grad" : "direct_gather");
+  EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(224, 2, 2))), "direct_gather");
+  const Slide stem{56, 3, 2, 1, 1, 1};
+  const Problem volumes{DType::float32, 2, 8, {stem, stem, stem}};
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPoolWithArgmax, volumes)), "direct_halve");
+  EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, volumes)), "direct_halve_grad");
   EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(7, 7, 1))), "direct_unpool");
   EXPECT_EQ(choice_for(descriptor_of(kFold, square(128, 64, 1))), "direct_accumulate");
   EXPECT_EQ(choice_for(descriptor_of(kFold, square(224, 16, 16))), "direct_patch_fold");
@@ -271,7 +276,8 @@ TEST(Implementations, NarrowVectorsHaveDirectKernelsForShortAndThinProblems) {
   EXPECT_EQ(choice(kMaxPoolWithArgmax, 8, {same, same}), "direct_axiswise");
   EXPECT_EQ(choice(kMaxPoolWithArgmax, 64, {same, same, same}, true), "direct_axiswise");
   EXPECT_EQ(choice(kGradFromArgmax, 8, {{8, 2, 2}, {8, 2, 2}, {8, 2, 2}}), "direct_scatter");
-  EXPECT_EQ(choice(kGradFromArgmax, 8, {{64, 2, 2}, {64, 2, 2}, {64, 2, 2}}), "simd_gather");
+  EXPECT_EQ(choice(kGradFromArgmax, 8, {{64, 2, 2}, {64, 2, 2}, {64, 2, 2}}), "direct_halve_grad");
+  EXPECT_EQ(choice(kGradFromArgmax, 8, {{8, 2, 2}, {256, 2, 2}, {256, 2, 2}}), "simd_gather");
   EXPECT_EQ(choice(kGradFromArgmax, 3, {{200, 2, 2}, {200, 2, 2}}, true), "direct_unpool");
   EXPECT_EQ(choice(kAvgPool, 8, {{364, 4, 4}}), "direct_sequence_average");
   EXPECT_EQ(choice(kFold, 8, {{47, 8, 8, 2}, {69, 8, 8, 2}}), "direct_listed_fold");

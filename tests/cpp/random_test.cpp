@@ -240,6 +240,21 @@ std::vector<Problem> halved_planes() {
   return problems;
 }
 
+// The same planes in volumes, whose last windows also hang over or leave planes out.
+void add_halved_volumes(std::vector<Problem>& problems) {
+  const Slide depths[] = {{4, 2, 2}, {5, 2, 2},          {5, 1, 2},          {3, 2, 1},
+                          {6, 3, 2}, {7, 3, 2, 1, 1, 1}, {4, 3, 2, 1, 1, 1}, {3, 3, 1, 1, 1, 1}};
+  for (size_t i = 0, planes = problems.size(), count = 0; i < planes; ++i) {
+    Problem problem = problems[i];
+    if (problem.slides.size() > 2) continue;
+    const size_t choices = problem.slides[1].kernel == 3 ? std::size(depths) : 4;
+    problem.channels = problem.slides[0].extent > 8 ? 1 : 5;
+    problem.slides.insert(problem.slides.begin(), depths[(count + count / 8) % choices]);
+    ++count;
+    problems.push_back(problem);
+  }
+}
+
 class Random : public testing::TestWithParam<Size> {
  protected:
   static void for_each_problem(Use use, bool floats_only,
@@ -251,7 +266,10 @@ class Random : public testing::TestWithParam<Size> {
     std::vector<Problem> fixed;
     if (GetParam() == Size::small) fixed = each_type_and_stride(use, floats_only);
     if (GetParam() == Size::sliding) add_long_rows(fixed, use, floats_only);
-    if (GetParam() == Size::halving && use == Use::pooling) fixed = halved_planes();
+    if (GetParam() == Size::halving && use == Use::pooling) {
+      fixed = halved_planes();
+      add_halved_volumes(fixed);
+    }
     for (size_t i = 0; i < drawn + fixed.size() && !HasFailure(); ++i) {
       RandomCase random(first_seed() + i);
       const Problem problem =

@@ -45,7 +45,7 @@ def test_each_call_prints_one_line():
     pool, integers, grad, unfold, fold, blocked, empty = (
         dict(word.split("=") for word in words[2:]) for words in lines
     )
-    takes_strips = poolfold.info()["isa"] not in ("avx512", "portable")
+    takes_strips = poolfold.info()["isa"] != "portable"
     assert pool.pop("implementation") == ("direct_halve" if takes_strips else "simd_pool")
     assert float(pool.pop("time").removesuffix("ms")) > 0
     assert pool == {

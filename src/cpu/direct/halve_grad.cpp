@@ -1,5 +1,6 @@
-// The gradient of channels-first planes with stride 2. A strip is two vectors of pixels. Each row
-// of windows completes two rows of it, and a 3x3 window leaves the sums of a third.
+// The gradient of channels-first planes and volumes with stride 2. A strip is two vectors of
+// pixels. Each row of windows completes two rows of it, and a 3x3 window leaves the sums of a
+// third.
 #include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -21,6 +22,9 @@ using DI = hn::RebindToSigned<D>;
 constexpr int64_t kPixels = 2 * kLanes<D>;
 static_assert(kLanes<D> < direct::Band::kMargin);
 
+// Codes are compared as if their plane of pixels had this first code, which is beyond a byte's.
+constexpr int64_t kFirstCode = 256;
+
 // A row of a strip: the first and the second pixel of each pair.
 struct Pairs {
   hn::Vec<D> of[2];
@@ -35,23 +39,27 @@ class Strip {
     hn::Vec<DI> codes[2];
   };
 
-  // A lane without a window looks for a code that no byte has.
+  // A lane without a window looks for a negative code.
   HWY_INLINE Strip(int64_t left_window, int64_t windows) : taps_{} {
     POOLFOLD_EACH_BELOW(code, kKernel * kKernel) {
       const int64_t side = code % kKernel < kPhase;
-      taps_[code] = in_register(hn::Or(hn::Set(DI(), static_cast<int32_t>(code)),
+      taps_[code] = in_register(hn::Or(hn::Set(DI(), static_cast<int32_t>(kFirstCode + code)),
                                        lanes_outside(DI(), left_window + side, windows)));
     }
   }
 
-  static HWY_INLINE Windows read(Stored<T>* terms, uint8_t* codes) {
+  static HWY_INLINE Windows read(Stored<T>* terms, uint8_t* codes, hn::Vec<DI> bias) {
     Windows windows{};
     POOLFOLD_EACH_BELOW(side, 2) {
       windows.terms[side] = Number<T>::read(D(), memory_of<T>(terms, 0), side, Whole{});
       windows.codes[side] =
-          Number<uint8_t>::read(DI(), memory_of<uint8_t>(codes, 0), side, Whole{});
+          Number<uint8_t>::read(DI(), memory_of<uint8_t>(codes, 0), side, Whole{}) + bias;
     }
     return windows;
+  }
+
+  static HWY_INLINE Windows nothing() {
+    return {{hn::Zero(D()), hn::Zero(D())}, {hn::Zero(DI()), hn::Zero(DI())}};
   }
 
   // Adds what one row of taps won to the sums, which without `kAdds` start anew.
@@ -94,9 +102,20 @@ HWY_NOINLINE void gather_strip(const Call& call, const Pointers& tensors, const 
   const auto* const terms_ahead = static_cast<const Stored<T>*>(tensors[0]);
   const auto* const codes_ahead = static_cast<const uint8_t*>(tensors[1]);
   const int64_t dst_plane = height.extent * width.extent;
+  const int64_t src_row = width.windows, src_plane = height.windows * src_row;
+  const int64_t plane_step = call.geometry.axes[0].stride * kKernel * kKernel;
+  const bool has_above = kKernel == 3 && Range{0, height.windows}.contains(band.rows.begin - 1);
+  const Pairs zeros{{hn::Zero(d), hn::Zero(d)}};
   Ahead ahead = next;
   for (int64_t plane = band.planes.begin; plane < band.planes.end; ++plane) {
-    int64_t src = (plane * height.windows + band.rows.begin) * width.windows + left - band.origin;
+    const direct::Sources sources = band.sources[plane - band.planes.begin];
+    const int64_t bias = sources.count > 0 ? kFirstCode - sources.code : 0;
+    const auto read = [&](int64_t source, int64_t at) POOLFOLD_INLINE {
+      at += source * src_plane;
+      return strip.read(terms + at, codes + at,
+                        hn::Set(DI(), static_cast<int32_t>(bias + source * plane_step)));
+    };
+    int64_t src = sources.first + band.rows.begin * src_row + left - band.origin;
     int64_t at = height.start(band.rows.begin) * width.extent;
     Stored<T>* const first = dx + plane * dst_plane + column;
     const auto write = [&](const Pairs& sums) POOLFOLD_INLINE {
@@ -110,27 +129,42 @@ HWY_NOINLINE void gather_strip(const Call& call, const Pointers& tensors, const 
       }
       at += width.extent;
     };
-    const Pairs zeros{{hn::Zero(d), hn::Zero(d)}};
-    Pairs sums = zeros;
-    if (kKernel == 3 && Range{0, height.windows}.contains(band.rows.begin - 1)) {
-      const int64_t above = src - width.windows;
-      strip.template take<false>(strip.read(terms + above, codes + above), kKernel - 1, sums);
+    // All terms of the first source come before those of a second, whose row above so has to wait.
+    const auto gather = [&](auto has_second) POOLFOLD_INLINE {
+      Pairs sums = zeros;
+      auto above = strip.nothing();
+      if (has_above) {
+        strip.template take<false>(read(0, src - src_row), kKernel - 1, sums);
+        if (has_second) above = read(1, src - src_row);
+      }
+      int64_t row = band.rows.begin;
+      for (; row < std::min(band.rows.end, height.windows); ++row, src += src_row) {
+        prefetch_near(terms_ahead, ahead.src);
+        prefetch_near(codes_ahead, ahead.src);
+        prefetch_next(dx + ahead.dst, 2 * kPixels);
+        ahead = {ahead.src + kLanes<D>, ahead.dst + 2 * kPixels};
+        const auto windows = read(0, src);
+        strip.template take<kKernel == 3>(windows, 0, sums);
+        if (has_second) {
+          strip.template take<true>(above, kKernel - 1, sums);
+          above = read(1, src);
+          strip.template take<true>(above, 0, sums);
+        }
+        write(sums);
+        strip.template take<false>(windows, 1, sums);
+        if (has_second) strip.template take<true>(above, 1, sums);
+        write(sums);
+        if constexpr (kKernel == 3) strip.template take<false>(windows, 2, sums);
+      }
+      if constexpr (kKernel == 2) sums = zeros;
+      if (has_second) strip.template take<true>(above, kKernel - 1, sums);
+      for (row *= 2; row < 2 * band.rows.end; ++row, sums = zeros) write(sums);
+    };
+    if (kKernel == 3 && sources.count == 2) {
+      gather(std::true_type());
+    } else {
+      gather(std::false_type());
     }
-    int64_t row = band.rows.begin;
-    for (; row < std::min(band.rows.end, height.windows); ++row, src += width.windows) {
-      prefetch_near(terms_ahead, ahead.src);
-      prefetch_near(codes_ahead, ahead.src);
-      prefetch_next(dx + ahead.dst, 2 * kPixels);
-      ahead = {ahead.src + kLanes<D>, ahead.dst + 2 * kPixels};
-      const auto windows = strip.read(terms + src, codes + src);
-      strip.template take<kKernel == 3>(windows, 0, sums);
-      write(sums);
-      strip.template take<false>(windows, 1, sums);
-      write(sums);
-      if constexpr (kKernel == 3) strip.template take<false>(windows, 2, sums);
-    }
-    if constexpr (kKernel == 2) sums = zeros;
-    for (row *= 2; row < 2 * band.rows.end; ++row, sums = zeros) write(sums);
   }
   next = ahead;
 }
@@ -140,7 +174,7 @@ template <class T, int64_t kKernel>
 bool gather_band(const Call& call, const Pointers& tensors, const direct::Band& band) {
   const Axis &height = call.geometry.axes[1], &width = call.geometry.axes[2];
   const int64_t plane = band.planes.end - 1, rows = band.rows.end;
-  Ahead ahead{(plane * height.windows + std::min(rows, height.windows)) * width.windows,
+  Ahead ahead{band.ahead,
               (plane * height.extent + std::min(height.start(rows), height.extent)) * width.extent};
   const auto gather = [&](int64_t column, auto is_whole) POOLFOLD_INLINE {
     if ((column + width.before) % 2 == 1)
@@ -158,7 +192,7 @@ bool gather_band(const Call& call, const Pointers& tensors, const direct::Band& 
 
 template <class T, int64_t kKernel>
 bool halve_grad(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch) {
-  return for_each_band(call, tensors, tile, scratch, gather_band<T, kKernel>);
+  return for_each_band(call, tensors, tile, scratch, kIsa, gather_band<T, kKernel>);
 }
 
 direct::Kernel choose_kernel(const Descriptor& descriptor) {

@@ -195,11 +195,8 @@ Outcome neighbours(const Descriptor& descriptor, const PlanContext& context) {
   const NeighbourBlock block(descriptor);
   const int64_t bytes = size_of(descriptor.dtype);
   if (block.size * bytes > kMostBlockBytes) return Declined{"a block outgrows the cache"};
-  if (!context.ignores_cost) {
-    if (bytes_moved(descriptor) < 32 << 10) return Declined{"the tables would cost too much"};
-    if (context.isa == Isa::avx512 && geometry.axes[2].extent * geometry.inner() > 14)
-      return Declined{"masks and shifts along such rows cost less"};
-  }
+  if (!context.ignores_cost && bytes_moved(descriptor) < 32 << 10)
+    return Declined{"the tables would cost too much"};
   const int64_t count = ceil_div(volume(image_extents(geometry)), block.size);
   return plan_tiles(descriptor, context, kernel,
                     {{count, 1, 1, 1, 1},

@@ -59,13 +59,16 @@ HWY_INLINE void write_run(const typename Number<T>::Lane* results, Stored<T>* to
 template <class T>
 HWY_INLINE void add_sparse_term(float term, float& sum, Stored<T>& output) {
   const hn::CappedTag<float, 1> d;
-  sum = term + (HWY_LIKELY(output == 0) ? 0 : sum);
-  Number<T>::write_sum(hn::Set(d, sum), d, &output, Whole{});
+  // Windows that overlap share winners so often that a branch would be a guess.
+  const auto keeps = hn::Set(hn::RebindToSigned<decltype(d)>(), output == 0 ? 0 : -1);
+  const auto total = hn::And(hn::LoadU(d, &sum), hn::BitCast(d, keeps)) + hn::Set(d, term);
+  hn::StoreU(total, d, &sum);
+  Number<T>::write_sum(total, d, &output, Whole{});
 }
 
-// Rounding one term costs about as much as clearing and rounding a vector of sums.
+// Rounding one term costs about as much as clearing and rounding two vectors of sums.
 inline bool has_sparse_terms(const Geometry& geometry) {
-  return geometry.windows() <= geometry.pixels() / 8;
+  return geometry.windows() <= geometry.pixels() / (2 * kLanes<Number<float>::D>);
 }
 
 // The latest results, which are one run of the output.

@@ -172,7 +172,7 @@ double cost_of_others(const Descriptor& descriptor, const PlanContext& context) 
   if (geometry.inner() > 1)
     return has_masks || 2 * geometry.inner() > lanes_of(descriptor, context) ? 0.25 : 1;
   const auto halves = [](const Axis& axis) { return axis.stride == 2 && axis.span() <= 3; };
-  if (!has_masks && descriptor.dtype != DType::float64 &&
+  if (descriptor.dtype != DType::float64 &&
       std::all_of(geometry.axes.begin(), geometry.axes.end(), halves))
     return 0.3;
   return geometry.pixels() < 4096 ? 0.45 : 0.8;

@@ -90,6 +90,7 @@ class Lines {
       if (whole < columns_) {
         POOLFOLD_EACH_BELOW(i, kRadix)
           v[i] = read_clipped_as_zeros<T>(d, row, i * kN, last_step_[i]);
+        for (int64_t at = 0; at < columns_ - whole; at += kN) prefetch_along(row.data, at);
         hn::Store(sums_of_eights(d, v), d, sums);
       }
       if (terms > kLineTerms) shorten(lines_ + lane * kLineTerms, terms);

@@ -86,6 +86,10 @@ struct CodeReducer {
   }
   template <class Lanes>
   HWY_INLINE void close(State best, int64_t dst, int64_t index, Lanes lanes) const {
+    constexpr int64_t kAhead = 1024;
+    prefetch_near(y.data, dst + kAhead);
+    if (code_bytes == sizeof(int64_t))
+      prefetch_next(static_cast<int64_t*>(codes) + dst + kAhead, kLanes<D>);
     if (!kMatches) Number<T>::write(best.value, D(), y.data + dst, lanes);
     const auto code = best.code + hn::Set(DI(), static_cast<hn::TFromD<DI>>(index));
     write_codes(DI(), code, codes, code_bytes, dst, lanes);

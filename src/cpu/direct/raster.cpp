@@ -47,45 +47,30 @@ class RasterPooler {
 
   static HWY_NOINLINE bool pool(const Call& call, const Pointers& tensors, const Box& tile,
                                 const Carry<Lane>& carry, std::byte* scratch) {
-    RasterPooler pooler(call, tensors, carry);
     const Axis width = call.geometry.axes[2];
     const int64_t channels = call.geometry.inner(), blocks = ceil_div(channels, kChannels);
     const Range windows = tile[kWidth], inside = direct::whole_windows(width);
     const direct::PrefetchPace pace(call, channels, blocks * kLines * width.kernel);
     const bool indices = kWithCodes && call.codes == Codes::indices;
     const int64_t code_step = indices ? width.dilation : 1;
+    RasterPooler pooler(call, tensors, carry);
     Rows rows(call, tile, scratch);
     do {
-      const Row *const first_row = rows.begin(), *const last_row = rows.end();
-      const int64_t src = rows.src, index = rows.index;
-      int64_t dst = rows.dst + windows.begin * channels;
-      for (int64_t window = windows.begin; window < windows.end; ++window, dst += channels) {
-        const Range taps =
-            HWY_LIKELY(inside.contains(window)) ? Range{0, width.kernel} : width.real_taps(window);
+      // The windows that have every tap are one run, and each other window is a run of its own.
+      for (int64_t window = windows.begin, count = 0; window < windows.end; window += count) {
+        const bool is_inside = inside.contains(window);
+        count = is_inside ? std::min(inside.end, windows.end) - window : 1;
+        const Range taps = is_inside ? Range{0, width.kernel} : width.real_taps(window);
         const int64_t start = window * width.stride - width.before;
-        const Taps own{first_row,
-                       last_row,
-                       taps.size(),
-                       width.dilation * channels,
-                       (indices ? index + start : 0) + taps.begin * code_step,
-                       code_step};
-        const int64_t first = src + (start + taps.begin * width.dilation) * channels;
-        const auto* fetched =
-            reinterpret_cast<const std::byte*>(pooler.x_.data + pace.start_for(dst));
-        for (int64_t next = 0; next < channels; next += kChannels) {
-          const int64_t channel = std::min(next, channels - kChannels);
-          W best[kVectors]{};
-          if (HWY_LIKELY(pace.step > 0)) {
-            pooler.reduce(own, first + channel, best, [&](const Element* /*line*/) POOLFOLD_INLINE {
-              prefetch_near(fetched += pace.step, 0);
-            });
-          } else {
-            pooler.reduce(own, first + channel, best, [&](const Element* line) POOLFOLD_INLINE {
-              prefetch_near(line, pace.distance);
-            });
-          }
-          pooler.write(best, dst + channel);
-        }
+        const Run run{{rows.begin(), rows.end(), taps.size(), width.dilation * channels,
+                       (indices ? rows.index + start : 0) + taps.begin * code_step, code_step},
+                      rows.src + (start + taps.begin * width.dilation) * channels,
+                      rows.dst + window * channels,
+                      count,
+                      channels,
+                      width.stride * channels,
+                      indices ? width.stride : 0};
+        pooler.pool_run(run, pace);
       }
     } while (rows.advance() && !pooler.poison_.is_nan());
     return !pooler.poison_.is_nan();
@@ -96,6 +81,13 @@ class RasterPooler {
   struct Taps {
     const Row *first_row, *last_row;
     int64_t columns, pitch, first_code, code_step;
+  };
+
+  // Adjacent windows with the same real taps. `src` is the first window's first.
+  struct Run {
+    Taps taps;
+    int64_t src, dst, windows, channels;
+    int64_t src_step, code_step;
   };
 
   HWY_INLINE RasterPooler(const Call& call, const Pointers& tensors, const Carry<Lane>& carry)
@@ -117,9 +109,42 @@ class RasterPooler {
     }
   }
 
+  HWY_INLINE void pool_run(Run run, const direct::PrefetchPace& pace) {
+    const int64_t last = run.channels - kChannels;
+    // `prefetcher_at(dst)` gives what prefetches for one window.
+    const auto pool_all = [&](auto prefetcher_at) POOLFOLD_INLINE {
+      do {
+        auto prefetch_line = prefetcher_at(run.dst);
+        for (int64_t next = 0;; next += kChannels) {
+          const int64_t channel = std::min(next, last);
+          W best[kVectors]{};
+          reduce(run.taps, run.src + channel, best, prefetch_line);
+          write(best, run.dst + channel);
+          if (next >= last) break;
+        }
+        run.src += run.src_step;
+        run.dst += run.channels;
+        run.taps.first_code += run.code_step;
+      } while (--run.windows > 0);
+    };
+    if (HWY_LIKELY(pace.step > 0)) {
+      pool_all([&](int64_t dst) POOLFOLD_INLINE {
+        return [fetched = reinterpret_cast<const std::byte*>(x_.data + pace.start_for(dst)),
+                step = pace.step](const Element* /*line*/) mutable POOLFOLD_INLINE {
+          prefetch_near(fetched += step, 0);
+        };
+      });
+    } else {
+      pool_all([&](int64_t /*dst*/) POOLFOLD_INLINE {
+        return [distance = pace.distance](const Element* line)
+                   POOLFOLD_INLINE { prefetch_near(line, distance); };
+      });
+    }
+  }
+
   template <class Prefetch>
   HWY_INLINE void reduce(const Taps& taps, int64_t src, W (&best)[kVectors],
-                         Prefetch prefetch_line) {
+                         Prefetch& prefetch_line) {
     const D d;
     POOLFOLD_EACH_BELOW(v, kVectors)
       best[v] = candidate<kWithCodes>(d, identity<Max>(d), taps.first_row->code + taps.first_code);
@@ -242,6 +267,31 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace poolfold::cpu::direct {
+namespace {
+
+std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanContext& context) {
+  if (context.ignores_cost) return std::nullopt;
+  const Geometry& geometry = descriptor.geometry;
+  const bool has_codes = descriptor.codes != Codes::none;
+  const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
+  if (4 * geometry.windows() > 3 * geometry.pixels())
+    return Declined{"a tile program joins windows that lie side by side"};
+  // On AVX-512, a search of any size gains most from having x prefetched in order.
+  if (context.isa == Isa::avx512 && has_codes && !windows_overlap(geometry) &&
+      pixel_bytes <= 4 << 10 && PrefetchPace({{descriptor}}, 1, 1).step > 0)
+    return std::nullopt;
+  const bool is_large =
+      geometry.taps() > std::max<int64_t>(has_codes ? 49 : 27, geometry.axes[2].kernel);
+  if (is_large || visits_per_element(geometry) > (has_codes ? 16 : 4))
+    return Declined{"the windows are large or overlap far"};
+  if (pixel_bytes > 2 << 10)
+    return Declined{"the taps of such wide pixels would share a set of the cache"};
+  if (geometry.taps() > 64 && pixel_bytes >= 1 << 10)
+    return Declined{"a long window of wide pixels goes faster in runs of taps"};
+  return std::nullopt;
+}
+
+}  // namespace
 
 Outcome raster(const Descriptor& descriptor, const PlanContext& context) {
   constexpr int64_t kCarriedBytes = 320 << 10;
@@ -250,19 +300,7 @@ Outcome raster(const Descriptor& descriptor, const PlanContext& context) {
   if (const auto declined = Rows::check(geometry)) return *declined;
   const Kernel kernel = POOLFOLD_DIRECT_KERNEL(context.isa, descriptor);
   if (kernel == nullptr) return Declined{"the channels fill no two vectors"};
-  if (!context.ignores_cost) {
-    const bool has_codes = descriptor.codes != Codes::none;
-    const bool is_large =
-        geometry.taps() > std::max<int64_t>(has_codes ? 49 : 27, geometry.axes[2].kernel);
-    if (is_large || visits_per_element(geometry) > (has_codes ? 16 : 4))
-      return Declined{"the windows are large or overlap far"};
-    if (geometry.inner() * size_of(descriptor.dtype) > 2 << 10)
-      return Declined{"the taps of such wide pixels would share a set of the cache"};
-    if (geometry.taps() > 64 && geometry.inner() * size_of(descriptor.dtype) >= 1 << 10)
-      return Declined{"a long window of wide pixels goes faster in runs of taps"};
-    if (4 * geometry.windows() > 3 * geometry.pixels())
-      return Declined{"a tile program joins windows that lie side by side"};
-  }
+  if (const auto declined = check_cost(descriptor, context)) return *declined;
   const Extents windows = pooled_extents(geometry);
   const int64_t share = fair_share(descriptor, context, volume(windows));
   Extents tile = contiguous_tile(windows, std::max(share, windows[kInner]));

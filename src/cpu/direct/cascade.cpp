@@ -248,6 +248,16 @@ HWY_AFTER_NAMESPACE();
 namespace poolfold::cpu::direct {
 namespace {
 
+// Planes that are pooled in depth alone are long rows.
+Descriptor with_planes_as_rows(Descriptor descriptor) {
+  const auto [depth, height, width] = descriptor.geometry.axes;
+  if (!height.is_identity() || !width.is_identity() || descriptor.depth_outermost)
+    return descriptor;
+  const int64_t pixels = height.extent * width.extent;
+  descriptor.geometry.axes = {Axis{}, depth, Axis{pixels, 1, 1, 1, 0, pixels}};
+  return descriptor;
+}
+
 // Each row has a fixed cost, and so has each row of padding. Other kernels hold a small window's
 // maxima in registers.
 std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanContext& context) {
@@ -257,7 +267,11 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
   const int64_t vectors = width.windows * geometry.inner() / lane_count(context.isa, bytes);
   const bool is_small = std::max(height.kernel, width.kernel) <= 5;
   if (vectors < (is_small || bytes == 1 ? 28 : 12)) return Declined{"the rows are short"};
-  if (width.kernel == 1 && geometry.taps() <= 4) return Declined{"one pass does all"};
+  // One pass waits for memory better, but reads each element again, and turns it into a key anew.
+  const bool rereads_slowly = (bytes == 2 || context.isa == Isa::avx512) && geometry.taps() > 2 &&
+                              bytes_moved(descriptor) < 32 << 20;
+  if (width.kernel == 1 && geometry.taps() <= 4 && !rereads_slowly)
+    return Declined{"one pass does all"};
   if (geometry.taps() == width.kernel && width.span() * geometry.inner() * bytes > 8 << 10)
     return Declined{"a piece of a sequence outgrows the cache"};
   // On wide pixels, `rolling` reads a vector of each, which only on AVX-512 is a whole cache line.
@@ -299,10 +313,11 @@ Extents choose_tile(const Descriptor& descriptor, const PlanContext& context) {
 
 }  // namespace
 
-Outcome cascade(const Descriptor& descriptor, const PlanContext& context) {
+Outcome cascade(const Descriptor& given, const PlanContext& context) {
   constexpr int64_t kMostScratch = 3 << 20, kLongestSpan = 1024;
-  if (const auto declined = check_pooling(descriptor, context)) return *declined;
-  if (descriptor.codes != Codes::none) return Declined{"the call has codes"};
+  if (const auto declined = check_pooling(given, context)) return *declined;
+  if (given.codes != Codes::none) return Declined{"the call has codes"};
+  const Descriptor descriptor = with_planes_as_rows(given);
   const Geometry& geometry = descriptor.geometry;
   for (const Axis& axis : geometry.axes) {
     if (axis.stride > 1) return Declined{"a stride is above 1"};

@@ -152,6 +152,13 @@ void add_long_rows(std::vector<Problem>& problems, Use use, bool floats_only) {
   problems.push_back(
       {DType::float32, 1, 1, {{11, 7, 1, 1, 3, 3}, {30, 3, 1}, {700, 3, 1, 1, 1, 1}}});
   problems.push_back({DType::float32, 1, 2, {{5, 3, 3, 1, 1, 1}, {200, 3, 3, 1, 2, 2}}});
+  // Planes that are pooled in depth alone.
+  problems.push_back({DType::bfloat16, 1, 2, {{7, 3, 1, 1, 1, 1}, {30, 1, 1}, {33, 1, 1}}});
+  // Planes whose places together outgrow 16 bits, and one whose last place is the spare one.
+  problems.push_back({DType::float16, 1, 9, {{91, 5, 2, 1, 2, 2}, {93, 4, 2, 1, 1, 2}}});
+  problems.push_back({DType::float32, 1, 2, {{255, 3, 5, 1, 1, 1}, {257, 3, 4, 1, 1, 1}}});
+  // Few terms of 16 bits, some of which meet.
+  problems.push_back({DType::bfloat16, 1, 3, {{90, 15, 6}, {100, 16, 7}}});
   // Blocks of channels, of which the last moves back, under windows that are shorter or longer than
   // the image.
   for (const DType dtype : {DType::float32, DType::float16, DType::float64}) {

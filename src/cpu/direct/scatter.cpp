@@ -114,13 +114,13 @@ class Scatterer {
       : call_(call),
         windows_(call.geometry.windows()),
         pixels_(call.geometry.pixels()),
-        spare_(direct::count_of_sums(call.geometry)),
+        sizes_(call.geometry),
         grad_(memory_of<T>(tensors[0], volume(pooled_extents(call.geometry)))),
         codes_(memory_of<uint8_t>(tensors[1], volume(pooled_extents(call.geometry)))),
         image_(static_cast<Stored<T>*>(tensors[2])),
         sums_(reinterpret_cast<Lane*>(scratch)),
-        starts_(reinterpret_cast<uint16_t*>(sums_ + spare_ + kLanes<D>)) {
-    std::fill_n(sums_, spare_ + kLanes<D>, Lane{0});
+        starts_(reinterpret_cast<uint16_t*>(sums_ + sizes_.count + kLanes<D>)) {
+    std::fill_n(sums_, sizes_.count + kLanes<D>, Lane{0});
     std::fill_n(direct::list_window_starts(call.geometry, starts_), kCacheLine, 0);
   }
 
@@ -128,9 +128,10 @@ class Scatterer {
   HWY_NOINLINE void scatter_planes(int64_t outer, int64_t planes) {
     using DU = hn::ScalableTag<uint16_t>;
     const DU du;
-    const Placer<DU> placer(call_.geometry, 1, spare_);
+    const Placer<DU> placer(call_.geometry, 1, sizes_.spare);
     const int64_t windows = windows_, pixels = pixels_;
-    std::fill(places_ + planes * kPlaneChunk, places_ + kTerms, spare_);
+    const int64_t plane_places = sizes_.are_apart ? 0 : pixels;
+    std::fill(places_ + planes * kPlaneChunk, places_ + kTerms, sizes_.spare);
     std::fill(terms_ + planes * kPlaneChunk, terms_ + kTerms, Lane{0});
     Prefetcher prefetcher{grad_.data,
                           codes_.data,
@@ -150,14 +151,18 @@ class Scatterer {
           for (int64_t plane = 0; plane < planes; ++plane) {
             const int64_t at = plane * kPlaneChunk + i;
             const auto code = list_terms(src + plane * windows, at);
-            hn::Store(placer(code, placer.set(plane * pixels), start), du, places_ + at);
+            hn::Store(placer(code, placer.set(plane * plane_places), start), du, places_ + at);
           }
         });
       }
-      add_planes(count, prefetcher);
+      sizes_.are_apart ? add_planes<true>(count, prefetcher) : add_planes<false>(count, prefetcher);
     }
-    write_run<T>(sums_, image_ + outer * pixels, planes * pixels, false);
-    fill_with_zeros(sums_, planes * pixels);
+    const int64_t in_run = sizes_.are_apart ? 1 : planes;
+    for (int64_t plane = 0; plane < planes; plane += in_run) {
+      Lane* const sums = sums_ + plane * sizes_.pitch;
+      write_run<T>(sums, image_ + (outer + plane) * pixels, in_run * pixels, false);
+      fill_with_zeros(sums, in_run * pixels);
+    }
   }
 
   // Lanes hold channels.
@@ -165,7 +170,7 @@ class Scatterer {
     constexpr int64_t kChunk = kTerms / kChannelsInTurn;
     using DU = hn::CappedTag<uint16_t, kChannelsInTurn>;
     const DU du;
-    const Placer<DU> placer(call_.geometry, kChannelsInTurn, spare_);
+    const Placer<DU> placer(call_.geometry, kChannelsInTurn, sizes_.spare);
     const int64_t windows = windows_, pitch = call_.geometry.inner(), left = pitch - channel;
     const int64_t origin = outer * windows * pitch + channel,
                   dst = outer * pixels_ * pitch + channel;
@@ -225,8 +230,13 @@ class Scatterer {
     });
   }
 
+  template <bool kAreApart>
   HWY_NOINLINE void add_planes(int64_t windows, Prefetcher& given) {
-    Lane* const sums = sums_;
+    Lane* sums[kPlanesInTurn];
+    POOLFOLD_EACH_BELOW(plane, kPlanesInTurn) {
+      sums[plane] = sums_ + (kAreApart ? plane * sizes_.pitch : 0);
+      if (kAreApart) asm("" : "+r"(sums[plane]));  // A compiler would add the pitch to each place.
+    }
     Prefetcher prefetcher = given;
     int64_t at = 0;
     for (; at + kLanes<Block> <= windows; at += kLanes<Block>) {
@@ -236,12 +246,12 @@ class Scatterer {
       POOLFOLD_EACH_BELOW(i, kLanes<Block>) {
         if (i * kPlanesInTurn % kChannelsInTurn == 0) prefetcher.advance();
         POOLFOLD_EACH_BELOW(plane, kPlanesInTurn)
-          sums[places_[plane * kPlaneChunk + at + i]] += lane_of(terms[plane], i);
+          sums[plane][places_[plane * kPlaneChunk + at + i]] += lane_of(terms[plane], i);
       }
     }
     for (; at < windows; ++at) {
       POOLFOLD_EACH_BELOW(plane, kPlanesInTurn)
-        sums[places_[plane * kPlaneChunk + at]] += terms_[plane * kPlaneChunk + at];
+        sums[plane][places_[plane * kPlaneChunk + at]] += terms_[plane * kPlaneChunk + at];
     }
     given = prefetcher;
   }
@@ -263,7 +273,7 @@ class Scatterer {
   // Leaves zeros for the next channels.
   HWY_NOINLINE void take_channels(Stored<T>* pixel, int64_t pitch, int64_t channels) const {
     const D d;
-    for (Lane *sums = sums_, *end = sums + spare_; sums != end;
+    for (Lane *sums = sums_, *end = sums + sizes_.count; sums != end;
          sums += kChannelsInTurn, pixel += pitch) {
       POOLFOLD_EACH_BELOW(v, kChannelsInTurn / kLanes<D>) {
         const int64_t lane = v * kLanes<D>;
@@ -279,7 +289,7 @@ class Scatterer {
 
   const Call& call_;
   int64_t windows_, pixels_;
-  int64_t spare_;  // the place after the sums
+  direct::ScatteredSums sizes_;
   Memory<Stored<T>> grad_;
   Memory<uint8_t> codes_;
   Stored<T>* image_;
@@ -326,8 +336,8 @@ Outcome scatter(const Descriptor& descriptor, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
   if (geometry.argmax_dtype() != DType::uint8) return Declined{"a window has over 255 taps"};
   const int64_t lanes = lanes_of(descriptor, context);
-  const int64_t sums = geometry.pixels() > 0xffff ? kInt64Max : count_of_sums(geometry);
-  if (sums > 0xffff) return Declined{"a place needs over 16 bits"};
+  if (geometry.pixels() > 0xffff || ScatteredSums(geometry).spare > 0xffff)
+    return Declined{"a place needs over 16 bits"};
   for (const Axis& axis : geometry.axes) {
     if (axis.before + std::max(axis.extent, axis.start(axis.windows - 1) + axis.span()) > 0xffff)
       return Declined{"a position needs over 16 bits"};
@@ -338,6 +348,9 @@ Outcome scatter(const Descriptor& descriptor, const PlanContext& context) {
       return Declined{"there are few channels"};
     // A gather costs a vector operation for each visit, and more along short or strided rows.
     const double visits = visits_per_element(geometry);
+    if (ScatteredSums(geometry).are_apart &&
+        (geometry.taps() < 25 || visits < 6 || geometry.outer() < kPlanesInTurn * context.threads))
+      return Declined{"the sums of such large planes would cost more than the windows"};
     const int64_t stride = geometry.axes[2].stride;
     const bool has_masks = context.isa == Isa::avx512;
     const bool gathers_slowly = stride == 1 ? visits > 1.5 : geometry.axes[2].windows <= 6;
@@ -352,8 +365,9 @@ Outcome scatter(const Descriptor& descriptor, const PlanContext& context) {
   const Extents unit = {geometry.inner() == 1 ? kPlanesInTurn : 1, 1, 1, 1, kCacheLine};
   const Extents tile =
       shrink_tile(entries, fair_share(descriptor, context, volume(entries)), unit, unit);
-  const int64_t scratch = (sums + lanes) * number_lane_bytes(descriptor.dtype) +
-                          (3 * geometry.windows() + kCacheLine) * 2;
+  const int64_t scratch =
+      (ScatteredSums(geometry).count + lanes) * number_lane_bytes(descriptor.dtype) +
+      (3 * geometry.windows() + kCacheLine) * 2;
   return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
                     {entries, tile, scratch, 4});
 }

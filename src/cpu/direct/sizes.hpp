@@ -115,9 +115,20 @@ inline constexpr int64_t kRoutedSums = 128 << 10, kRoutedBlocks = 256;
 
 // `scatter`: the channels that take turns, in each layout.
 inline constexpr int64_t kPlanesInTurn = 8, kChannelsInTurn = 16;
-inline int64_t count_of_sums(const Geometry& geometry) {
-  return geometry.pixels() * (geometry.inner() == 1 ? kPlanesInTurn : kChannelsInTurn);
-}
+
+// Its places have 16 bits. Where those of all planes would not fit, each plane has its own, with a
+// spare one, and starts in another set of the cache.
+struct ScatteredSums {
+  explicit ScatteredSums(const Geometry& geometry)
+      : are_apart(geometry.inner() == 1 && geometry.pixels() > 0xffff / kPlanesInTurn),
+        pitch(are_apart ? held_plane_pitch(geometry.pixels()) : geometry.pixels()),
+        count(pitch * (geometry.inner() == 1 ? kPlanesInTurn : kChannelsInTurn)),
+        spare(are_apart ? geometry.pixels() : count) {}
+
+  bool are_apart;
+  int64_t pitch, count;
+  int64_t spare;  // the place of the terms that reach no pixel
+};
 
 // `gather`: the rows of pixels whose sums are in registers together.
 inline constexpr int64_t kBlockRows = 4;

@@ -254,7 +254,7 @@ bool beats_tile_programs(const Descriptor& descriptor, const PlanContext& contex
   if (pixel_bytes > 2 << 10 && geometry.taps() > 9 && !windows_overlap(geometry)) return true;
   if (descriptor.codes == Codes::none) {
     const bool has_long_runs = geometry.taps() >= 49 && !windows_overlap(geometry);
-    if (context.isa != Isa::avx512 && has_long_runs) return geometry.inner() >= lanes;
+    if (has_long_runs) return geometry.inner() >= (context.isa == Isa::avx512 ? lanes / 2 : lanes);
     return geometry.windows() == 1 && pixel_bytes >= 256;
   }
   return descriptor.codes == Codes::indices || (geometry.taps() > 9 && geometry.inner() >= lanes);
@@ -267,6 +267,8 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const Geometry&
   // A tile program takes so long a row in parts, which costs more than idle lanes.
   if (context.isa != Isa::avx512 && given.windows() == 1 && given.axes[2].kernel >= 1024)
     return std::nullopt;
+  // With masks, idle lanes cost no more here than in `adaptive`.
+  if (context.isa == Isa::avx512 && !given.is_evenly_spaced()) return std::nullopt;
   if (const auto declined = check_channel_cost(descriptor, context)) return declined;
   if (!given.is_evenly_spaced()) return std::nullopt;
   if (visits_per_element(descriptor.geometry) > (descriptor.codes == Codes::indices ? 25 : 4))

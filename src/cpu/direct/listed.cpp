@@ -92,11 +92,13 @@ bool has_short_rows(const Descriptor& descriptor, const PlanContext& context) {
   if (descriptor.kind == Kind::fold) {
     if (width.stride > 4 && width.kernel > width.stride) return false;  // Phases fill the lanes.
     if (width.kernel > width.stride && width.before > 0) return false;  // Few entries are real.
-  } else if (context.isa != Isa::avx512 && width.kernel > 1) {
+  } else if (width.kernel > 1) {
     // Each end of a row costs several stores, unless long rows of taps are transposed.
     const bool transposes =
         width.kernel >= 8 && width.before == 0 && descriptor.geometry.windows() >= 8;
-    if (!transposes) return width.windows <= (width.stride > 1 ? 7 : 5);
+    const int64_t with_masks = width.stride == 2 || width.stride == 3 ? 6 : 4;
+    if (!transposes)
+      return width.windows <= (context.isa == Isa::avx512 ? with_masks : width.stride > 1 ? 7 : 5);
   }
   return width.stride > 1 && width.kernel >= 5 && width.windows <= 3;
 }

@@ -205,7 +205,9 @@ bool beats_tile_programs(const Descriptor& descriptor, const PlanContext& contex
   if (descriptor.codes == Codes::none && size_of(descriptor.dtype) == 2 &&
       (overlaps_values || has_rows))
     return false;
-  if (width.stride == 4 && has_rows && descriptor.codes == Codes::none) return false;
+  if (width.stride == 4 && has_rows && descriptor.codes == Codes::none &&
+      (context.isa != Isa::avx512 || context.residence == Residence::memory))
+    return false;
   if (width.stride >= 3) return width.windows >= (size_of(descriptor.dtype) == 2 ? 24 : 14);
   int64_t fewest = overlaps_values ? 48 : width.kernel == 3 ? 24 : 12;
   const bool waits_for_rows =

@@ -178,13 +178,13 @@ namespace poolfold::cpu::direct {
 namespace {
 
 // Tile programs join short rows, plainly interleave single terms, and have their lists ready.
-bool beats_tile_programs(const Descriptor& descriptor, Isa isa) {
+bool beats_tile_programs(const Descriptor& descriptor) {
   const Geometry& geometry = descriptor.geometry;
   const Axis& width = geometry.axes[2];
   const double visits = visits_per_element(geometry);
   if (visits <= 1 && width.stride <= 2) return false;
   if (width.stride > 1 && width.windows <= 2) return false;
-  if (isa != Isa::avx512 && width.stride == 1 && width.kernel <= 2 && width.extent <= 20 &&
+  if (width.stride == 1 && width.kernel <= 2 && width.extent <= 20 &&
       (width.kernel == 1 || geometry.taps() == 2))
     return false;
   const double terms_per_listed_row = visits * width.extent * geometry.outer();
@@ -201,7 +201,7 @@ Outcome row_fold(const Descriptor& descriptor, const PlanContext& context) {
   const int64_t lanes = lanes_of(descriptor, context);
   if (const auto declined = check_row_terms(geometry, lanes)) return *declined;
   if (!context.ignores_cost) {
-    if (!beats_tile_programs(descriptor, context.isa)) return Declined{"a tile program costs less"};
+    if (!beats_tile_programs(descriptor)) return Declined{"a tile program costs less"};
     if (geometry.taps() > 125 && accumulate_costs_less(descriptor, context))
       return Declined{"a tile of sums costs less"};
   }

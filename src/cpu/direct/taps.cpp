@@ -428,8 +428,7 @@ bool beats_tile_programs(const Descriptor& descriptor, Isa isa) {
   const bool is_plain = descriptor.codes == Codes::none && size_of(descriptor.dtype) >= 4;
   if (geometry.windows() == 1) {
     if (descriptor.codes != Codes::none) return geometry.taps() >= 5;
-    if (isa == Isa::avx512) return geometry.taps() >= (is_plain ? 32 : 48);
-    return geometry.taps() >= (is_plain ? 3 : 9);
+    return geometry.taps() >= (is_plain ? 3 : isa == Isa::avx512 ? 16 : 9);
   }
   if (geometry.taps() > width.kernel)
     return width.stride > (is_plain && visits_per_element(geometry) <= 2 ? 4 : 32);
@@ -442,7 +441,8 @@ bool beats_transposing(const Descriptor& descriptor, int64_t lanes) {
   const Geometry& geometry = descriptor.geometry;
   const int64_t planes = std::min(lanes, geometry.outer());
   if (planes == 1) return true;
-  return geometry.axes[2].kernel >= planes * (descriptor.codes == Codes::none ? 2 : 4);
+  return geometry.axes[2].kernel >=
+         (descriptor.codes == Codes::none ? std::min<int64_t>(2 * planes, 16) : 4 * planes);
 }
 
 }  // namespace

@@ -110,15 +110,17 @@ class RasterPooler {
   }
 
   HWY_INLINE void pool_run(Run run, const direct::PrefetchPace& pace) {
-    const int64_t last = run.channels - kChannels;
-    // `prefetcher_at(dst)` gives what prefetches for one window.
-    const auto pool_all = [&](auto prefetcher_at) POOLFOLD_INLINE {
+    const int64_t last = run.channels - kChannels, step = pace.step, distance = pace.distance;
+    const auto pool_all = [&](auto is_paced) POOLFOLD_INLINE {
       do {
-        auto prefetch_line = prefetcher_at(run.dst);
+        const auto* fetched = reinterpret_cast<const std::byte*>(x_.data + pace.start_for(run.dst));
         for (int64_t next = 0;; next += kChannels) {
           const int64_t channel = std::min(next, last);
           W best[kVectors]{};
-          reduce(run.taps, run.src + channel, best, prefetch_line);
+          reduce(run.taps, run.src + channel, best, [&](const Element* line) POOLFOLD_INLINE {
+            if (is_paced) return prefetch_near(fetched += step, 0);
+            prefetch_near(line, distance);
+          });
           write(best, run.dst + channel);
           if (next >= last) break;
         }
@@ -127,24 +129,16 @@ class RasterPooler {
         run.taps.first_code += run.code_step;
       } while (--run.windows > 0);
     };
-    if (HWY_LIKELY(pace.step > 0)) {
-      pool_all([&](int64_t dst) POOLFOLD_INLINE {
-        return [fetched = reinterpret_cast<const std::byte*>(x_.data + pace.start_for(dst)),
-                step = pace.step](const Element* /*line*/) mutable POOLFOLD_INLINE {
-          prefetch_near(fetched += step, 0);
-        };
-      });
+    if (HWY_LIKELY(step > 0)) {
+      pool_all(std::true_type());
     } else {
-      pool_all([&](int64_t /*dst*/) POOLFOLD_INLINE {
-        return [distance = pace.distance](const Element* line)
-                   POOLFOLD_INLINE { prefetch_near(line, distance); };
-      });
+      pool_all(std::false_type());
     }
   }
 
   template <class Prefetch>
   HWY_INLINE void reduce(const Taps& taps, int64_t src, W (&best)[kVectors],
-                         Prefetch& prefetch_line) {
+                         Prefetch prefetch_line) {
     const D d;
     POOLFOLD_EACH_BELOW(v, kVectors)
       best[v] = candidate<kWithCodes>(d, identity<Max>(d), taps.first_row->code + taps.first_code);

@@ -155,7 +155,11 @@ class Scatterer {
           }
         });
       }
-      sizes_.are_apart ? add_planes<true>(count, prefetcher) : add_planes<false>(count, prefetcher);
+      if (sizes_.are_apart) {
+        add_planes<true>(count, prefetcher);
+      } else {
+        add_planes<false>(count, prefetcher);
+      }
     }
     const int64_t in_run = sizes_.are_apart ? 1 : planes;
     for (int64_t plane = 0; plane < planes; plane += in_run) {

@@ -23,6 +23,14 @@ bool goes_in_runs(const Call& call) {
   return pixel_bytes >= kWidePixelBytes && call.geometry.taps() >= kLargeWindowBytes / pixel_bytes;
 }
 
+// A run and the next one, which is prefetched, must share the first level of the cache. Narrower
+// vectors lose more by keeping their winners between short runs.
+int64_t taps_in_run(const Call& call, int64_t lanes) {
+  const int64_t bytes = size_of(call.dtype), pixel_bytes = call.geometry.inner() * bytes;
+  if (lanes * bytes < kCacheLine || pixel_bytes < 1 << 10) return 8;
+  return pixel_bytes < 4 << 10 ? 4 : 3;
+}
+
 // Collects windows that have the same real taps, and pools them when their batch is full.
 class Collector {
  public:
@@ -39,7 +47,8 @@ class Collector {
         most_(is_wide && in_runs_ ? Batch::kMost / Batch::kUnit : Batch::kMost),
         pitch_(call.geometry.inner()),
         dilation_(call.geometry.axes[2].dilation),
-        ahead_(distance_ahead(call)) {
+        ahead_(distance_ahead(call)),
+        run_(taps_in_run(call, lanes)) {
     batch_.lanes = std::min(lanes, channels.size());
     batch_.count = 0;
   }
@@ -79,8 +88,8 @@ class Collector {
     batch.columns_in_run = taps_.size();
     batch.ahead = ahead_;
     if (in_runs_) {
-      batch.columns_in_run = even_part(taps_.size(), Batch::kRun);
-      batch.rows_in_run = even_part(rows, Batch::kRun / batch.columns_in_run);
+      batch.columns_in_run = even_part(taps_.size(), run_);
+      batch.rows_in_run = even_part(rows, run_ / batch.columns_in_run);
       batch.ahead = batch.columns_in_run * batch.columns.step;
     }
     pool_(call_, tensors_, batch);
@@ -94,7 +103,7 @@ class Collector {
   PoolBatch pool_;
   Range channels_, taps_;
   bool is_wide_, in_runs_;
-  int64_t step_, most_, pitch_, dilation_, ahead_;
+  int64_t step_, most_, pitch_, dilation_, ahead_, run_;
   Batch batch_;
 };
 

@@ -12,7 +12,7 @@ struct Columns {
 };
 
 struct Batch {
-  static constexpr int64_t kUnit = 4, kMost = 64, kRun = 8;
+  static constexpr int64_t kUnit = 4, kMost = 64;
 
   // Some channels of one window. In a wide batch it stands for `kUnit` adjacent vectors.
   struct Vector {

@@ -175,6 +175,10 @@ Outcome route(const Descriptor& descriptor, const PlanContext& context) {
     // Each band of pixels can afford to look at all windows.
     const int64_t share = fair_share(descriptor, context, geometry.outer() * pixels);
     tile[kWidth] = even_part(pixels, std::max(share, kPixelsPerLook * windows));
+  } else if (size_of(descriptor.dtype) > 2) {
+    // Strips of channels defeat the prefetchers, so only idle threads are a reason for them.
+    const int64_t strips = ceil_div(context.threads, geometry.outer());
+    tile[kInner] = std::min(inner, round_up(ceil_div(inner, strips), kFewestChannels));
   } else {
     const int64_t share = fair_share(descriptor, context, geometry.outer() * inner);
     const int64_t in_cache = kRoutedSums / 2 / pixels + 1;

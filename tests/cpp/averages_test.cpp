@@ -112,6 +112,20 @@ Problem long_without_padding(RandomCase& random) {
   return {any_float(random), random.between(1, 3), random.one_of({1, 3, 17}), slides};
 }
 
+// Rows and columns have up to three levels each, and the longest rows are summed in strips.
+Problem large_with_channels_last(RandomCase& random) {
+  std::vector<Slide> slides(2);
+  for (Slide& s : slides) {
+    const int64_t level = random.one_of({8, 8, 16, 64, 72, 511});
+    const int64_t kernel = random.one_of({random.between(2, level), level + random.between(-1, 1)});
+    const int64_t stride = random.one_of({kernel, random.between(1, kernel + 3)});
+    s = {kernel + random.between(0, random.one_of({0, 2}) * stride), kernel, stride};
+  }
+  Problem p{any_float(random), random.between(1, 2), random.one_of({2, 5, 32, 49, 150}), slides};
+  p.channels_last = true;
+  return p;
+}
+
 // Rows that join, or whose windows lie in the padding, with up to three levels of additions.
 Problem sequence(RandomCase& random) {
   const int64_t level = random.one_of({8, 16, 64, 128, 511});
@@ -319,6 +333,14 @@ TEST_F(Averages, OfWholePlanes) { compare_drawn(100, global, {1, 30000}, 30000);
 TEST_F(Averages, OfLongWindowsWithoutPadding) {
   compare_drawn(120, long_without_padding, {1, 40000}, 60000);
   expect_ran("direct_long", 80);
+}
+TEST_F(Averages, OfLargeWindowsWithChannelsLast) {
+  compare_drawn(80, large_with_channels_last, {1, 40000}, 60000);
+  RandomCase random(first_seed());
+  compare(Problem{DType::float64, 1, 70, {{9, 9, 9}, {512, 512, 512}}, false, false, true}, random);
+  compare(Problem{DType::float32, 1, 3, {{75, 75, 75}, {130, 130, 130}}, false, false, true},
+          random);
+  expect_ran("direct_channel_average", 80);
 }
 TEST_F(Averages, OfSequences) {
   compare_drawn(200, sequence, {1, 30000}, 100000);

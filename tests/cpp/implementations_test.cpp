@@ -158,6 +158,9 @@ TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   EXPECT_EQ(choice_for(descriptor_of(kFold, frames)), "direct_transposed_fold");
   EXPECT_EQ(choice_for(descriptor_of(kUnfold, frames)), "direct_transposed_unfold");
   EXPECT_EQ(choice_for(descriptor_of(kAvgPool, square(28, 28, 28))), "direct_long_average");
+  const Slide whole{14, 14, 14};
+  const Problem squeezed{DType::float32, 2, 672, {whole, whole}, false, false, true};
+  EXPECT_EQ(choice_for(descriptor_of(kAvgPool, squeezed)), "direct_channel_average");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, {DType::float64, 2, 3, {{10000, 125, 125, 2}}})),
             "direct_taps");
 }

@@ -1,4 +1,5 @@
-// The vector implementations of averages. All but `sequences` and `long_windows` take the gradient.
+// The vector implementations of averages. All but `sequences`, `long_windows` and `channels` take
+// the gradient.
 #pragma once
 
 #include "core/terms.hpp"
@@ -32,6 +33,11 @@ Outcome long_windows(const Descriptor& descriptor, const PlanContext& context);
 // `long_windows` reduces each window to a line of at most `kLineTerms` partial sums. It has a line
 // for each lane.
 inline constexpr int64_t kLineTerms = 64;
+
+// Large channels-last windows without padding. Its scratch starts with a pixel for each level of
+// the columns' sum.
+Outcome channels(const Descriptor& descriptor, const PlanContext& context);
+inline constexpr int64_t kColumnLevels = 3;
 
 // Axes that are not pooled join `outer` and `inner` where they can.
 Geometry without_identities(const Geometry& geometry);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "core/dtype.hpp"
 
@@ -14,6 +15,15 @@ constexpr int64_t kShortestRow = 8;
 
 // Each element of a transposed row is on a cache line of its own, which the next rows read too.
 constexpr int64_t kTransposedWidth = 32;
+
+// A row of a square, which fits the vectors that every processor has.
+constexpr int64_t kSquareBytes = 16;
+
+// Whether a tile is a plain transposition of at least a square.
+bool has_squares(CopyAxis rows, CopyAxis row, int64_t element_bytes) {
+  return rows.from == element_bytes && row.to == element_bytes &&
+         std::min(rows.count, row.count) >= kSquareBytes / element_bytes;
+}
 
 // Innermost first in the destination, with neighbours merged where both sides are contiguous.
 std::vector<CopyAxis> merged(std::vector<CopyAxis> axes) {
@@ -42,6 +52,47 @@ Bits byte_swapped(Bits bits) {
   return bits;
 }
 
+// Alternates the lanes of two rows, from lane `kFirst` on.
+template <size_t kFirst, class Row, size_t... kLane>
+Row zipped(Row even, Row odd, std::index_sequence<kLane...> /*lanes*/) {
+  return Row{(kLane % 2 == 0 ? even : odd)[kFirst + kLane / 2]...};
+}
+
+// Each round zips the first half of the rows with the second.
+template <class Bits>
+void transpose_square(const std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch) {
+  using Row [[gnu::vector_size(kSquareBytes)]] = Bits;
+  constexpr int64_t kSide = kSquareBytes / sizeof(Bits), kHalf = kSide / 2;
+  constexpr auto kLanes = std::make_index_sequence<kSide>();
+  Row rows[kSide];
+  for (int64_t r = 0; r < kSide; ++r) std::memcpy(&rows[r], from + r * from_pitch, sizeof(Row));
+#pragma GCC unroll 4
+  for (int64_t round = 1; round < kSide; round *= 2) {
+    Row next[kSide];
+#pragma GCC unroll 8
+    for (int64_t r = 0; r < kHalf; ++r) {
+      next[2 * r] = zipped<0>(rows[r], rows[kHalf + r], kLanes);
+      next[2 * r + 1] = zipped<kHalf>(rows[r], rows[kHalf + r], kLanes);
+    }
+    std::memcpy(rows, next, sizeof(rows));
+  }
+  for (int64_t r = 0; r < kSide; ++r) std::memcpy(to + r * to_pitch, &rows[r], sizeof(Row));
+}
+
+// The last square on each axis overlaps the one before.
+template <class Bits>
+void transpose_tile(CopyAxis rows, CopyAxis row, const std::byte* from, std::byte* to) {
+  constexpr int64_t kSize = sizeof(Bits), kSide = kSquareBytes / kSize;
+  for (int64_t top = 0; top < rows.count; top += kSide) {
+    const int64_t r = std::min(top, rows.count - kSide);
+    for (int64_t left = 0; left < row.count; left += kSide) {
+      const int64_t i = std::min(left, row.count - kSide);
+      transpose_square<Bits>(from + i * row.from + r * kSize, row.from,
+                             to + r * rows.to + i * kSize, rows.to);
+    }
+  }
+}
+
 template <class Bits, bool kSwaps>
 void copy_tile(CopyAxis rows, CopyAxis row, const std::byte* from, std::byte* to) {
   constexpr int64_t kSize = sizeof(Bits);
@@ -62,6 +113,7 @@ void copy_tile(CopyAxis rows, CopyAxis row, const std::byte* from, std::byte* to
   if (row.to != kSize) return copy_by(row.from, row.to);
   if (row.from == -kSize) return copy_by(std::integral_constant<int64_t, -kSize>(), kNext);
   if (row.from == 0) return copy_by(std::integral_constant<int64_t, 0>(), kNext);
+  if (!kSwaps && has_squares(rows, row, kSize)) return transpose_tile<Bits>(rows, row, from, to);
   if (row.from != kSize) return copy_by(row.from, kNext);
   if (kSwaps) return copy_by(kNext, kNext);
   // The hardware's prefetcher would start anew on each short row.
@@ -99,7 +151,11 @@ StridedCopy::StridedCopy(std::vector<CopyAxis> axes, int64_t element_bytes, bool
 
   const int64_t elements = kTileBytes / element_bytes;
   const bool is_narrow = transposes && rows_.count >= kShortestRow;
-  tile_width_ = std::min(row_.count, is_narrow    ? kTransposedWidth
+  // Squares read a line less often, and gain more from writing several in a row.
+  const int64_t narrow_width = !swaps_bytes && has_squares(rows_, row_, element_bytes)
+                                   ? std::min<int64_t>(128, 256 / element_bytes)
+                                   : kTransposedWidth;
+  tile_width_ = std::min(row_.count, is_narrow    ? narrow_width
                                      : transposes ? elements / rows_.count
                                                   : elements);
   tile_height_ = std::min(rows_.count, elements / tile_width_);

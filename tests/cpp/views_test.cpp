@@ -60,6 +60,29 @@ TEST(Views, ChannelsLastStridesUnderAChannelsFirstShape) {
   EXPECT_EQ(dx.difference_from(max_pool_grad(p, x.values(), expected.y, expected.y)), "");
 }
 
+// The sides lie around those of a square of 16 bytes, and of a tile.
+TEST(Views, AreTransposedInEitherDirection) {
+  RandomCase random(first_seed());
+  for (const DType dtype : {DType::uint8, DType::int16, DType::int32, DType::int64}) {
+    for (const int64_t channels : {2, 3, 4, 7, 8, 15, 16, 17, 131, 260}) {
+      for (const int64_t length : {2, 3, 5, 8, 16, 19, 33, 129, 257}) {
+        const Shape first{2, channels, length}, last{2, length, channels};
+        const Values values = random.values(dtype, first);
+        Values moved(values.size());
+        for (int64_t i = 0; i < count(first); ++i) {
+          const int64_t n = i / length / channels, c = i / length % channels;
+          moved[(n * length + i % length) * channels + c] = values[i];
+        }
+        const Guarded x(dtype, first, values), y(dtype, last), z(dtype, first);
+        poolfold::max_pool(x.view(), Window{1}, as_channels_first(y.view()));
+        poolfold::max_pool(as_channels_first(y.view()), Window{1}, z.view());
+        ASSERT_EQ(y.difference_from(moved), "") << channels << " by " << length;
+        ASSERT_EQ(z.difference_from(values), "") << channels << " by " << length;
+      }
+    }
+  }
+}
+
 TEST(Views, InterleavedSlicesOfOneBufferDoNotOverlap) {
   float data[] = {1, 0, 2, 0, 3, 0};
   poolfold::max_pool(View(data, {1, 1, 3}, {0, 0, 2}), Window{2, 1, {{0, 1}}},

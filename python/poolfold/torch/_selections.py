@@ -150,12 +150,12 @@ class Selection:
         """`pool`, for a batch of which `is_ordinary` holds."""
         is_last, trains = is_channels_last(x), is_recorded(x)
         options = _ARGMAX if trains else _INDICES if return_indices else {}
+        if x.dim() == 3 and not (trains or return_indices) and x.is_cpu:
+            is_last = False  # as PyTorch's result
         pool = prepare(self.name, function, (x,), window, is_last, options)
         if trains:
             indices = pool.indices() if return_indices else None
             return self._with_argmax.step((x, is_last, window), pool, is_last, indices)
-        if is_last and x.dim() == 3 and not return_indices and x.is_cpu:
-            return lambda x: _contiguous_copy(pool(x))
         return pool
 
     def _pool(

@@ -66,7 +66,7 @@ TEST(Views, AreTransposedInEitherDirection) {
   for (const DType dtype : {DType::uint8, DType::int16, DType::int32, DType::int64}) {
     for (const int64_t channels : {2, 3, 4, 7, 8, 15, 16, 17, 131, 260}) {
       for (const int64_t length : {2, 3, 5, 8, 16, 19, 33, 129, 257}) {
-        const Shape first{2, channels, length}, last{2, length, channels};
+        const Shape first{2, channels, 1, length}, last{2, 1, length, channels};
         const Values values = random.values(dtype, first);
         Values moved(values.size());
         for (int64_t i = 0; i < count(first); ++i) {

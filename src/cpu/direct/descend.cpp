@@ -233,7 +233,7 @@ Outcome descend(const Descriptor& descriptor, const PlanContext& context) {
   if (kernel == nullptr) return Declined{"no kernel has this window and type"};
   if (!outer_taps_cover(descriptor.geometry.axes[2]))
     return Declined{"the outer taps would miss a NaN"};
-  if (const auto declined = check_narrow_rows_cost(descriptor, context)) return *declined;
+  if (const auto declined = check_wide_pixels_cost(descriptor, context)) return *declined;
   if (!context.ignores_cost && descriptor.codes == Codes::none &&
       !beats_rolling(descriptor, context))
     return Declined{"rolling along the rows costs less"};

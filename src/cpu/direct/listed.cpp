@@ -15,7 +15,7 @@ namespace {
 
 #if HWY_TARGET != HWY_SCALAR
 
-// Scratch holds the list, and then a plane with one more pixel, which stands for all padding.
+// Scratch holds the list, and then a plane with a few more pixels, which stand for all padding.
 struct List {
   List(const Geometry& geometry, std::byte* scratch)
       : entries(geometry.taps() * geometry.windows()),
@@ -35,8 +35,12 @@ bool fold_listed(const Call& call, const Pointers& tensors, const Box& tile, std
   const int64_t pixels = call.geometry.pixels();
   const auto cols = memory_of<T>(tensors[0], call.geometry.outer() * list.entries);
   auto* const sums = reinterpret_cast<Wide<T>*>(list.plane);
+  // In one place, each addition of padding would wait for the last.
+  for (int64_t i = 0; i < list.entries; ++i) {
+    if (list.places[i] == pixels) list.places[i] += i % direct::kPaddingPlaces;
+  }
   for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
-    fill_with_zeros(sums, pixels + 1);
+    fill_with_zeros(sums, pixels + direct::kPaddingPlaces);
     const auto terms = cols + outer * list.entries;
 #pragma GCC unroll 4
     for (int64_t i = 0; i < list.entries; ++i)
@@ -111,14 +115,15 @@ Outcome listed(const Descriptor& descriptor, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
   if (descriptor.reduction == Reduction::mean) return Declined{"the reduction is a mean"};
   const int64_t entries = geometry.taps() * geometry.windows();
-  if (std::max(entries, geometry.pixels()) > 0xffff) return Declined{"a plane is not small"};
+  if (std::max(entries, geometry.pixels() + kPaddingPlaces) > 0xffff)
+    return Declined{"a plane is not small"};
   if (!context.ignores_cost) {
     if (geometry.outer() < kFewestPlanes) return Declined{"too few planes would share the list"};
     if (!has_short_rows(descriptor, context))
       return Declined{"a row of windows fills enough lanes"};
   }
   const int64_t planes = std::max(kFewestPlanes, fair_share(descriptor, context, geometry.outer()));
-  const int64_t scratch = 2 * entries + 8 * geometry.pixels() + 3 * kCacheLine;
+  const int64_t scratch = 2 * entries + 8 * (geometry.pixels() + kPaddingPlaces) + 3 * kCacheLine;
   return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
                     {{geometry.outer(), 1, 1, 1, 1}, {planes, 1, 1, 1, 1}, scratch, 4});
 }

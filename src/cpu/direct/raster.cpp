@@ -268,6 +268,10 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
   const Geometry& geometry = descriptor.geometry;
   const bool has_codes = descriptor.codes != Codes::none;
   const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
+  // Other kernels pay more for indices, and on AVX-512 no width of the pixels outweighs that.
+  const bool is_wide_search = context.isa == Isa::avx512 && descriptor.codes == Codes::indices;
+  if (is_wide_search && geometry.taps() <= 49 && visits_per_element(geometry) <= 16)
+    return std::nullopt;
   if (4 * geometry.windows() > 3 * geometry.pixels())
     return Declined{"a tile program joins windows that lie side by side"};
   // On AVX-512, a search of any size gains most from having x prefetched in order.

@@ -113,6 +113,9 @@ inline constexpr int64_t kNarrowestPatch = 5;
 // `route`: the sums of a band, and the blocks of windows that it may skip.
 inline constexpr int64_t kRoutedSums = 128 << 10, kRoutedBlocks = 256;
 
+// `listed` adds the terms that fall in the padding to this many spare sums.
+inline constexpr int64_t kPaddingPlaces = 16;
+
 // `scatter`: the channels that take turns, in each layout.
 inline constexpr int64_t kPlanesInTurn = 8, kChannelsInTurn = 16;
 

@@ -327,7 +327,7 @@ Outcome slide(const Descriptor& descriptor, const PlanContext& context) {
   if (const auto declined = check_channel_cost(descriptor, context)) return *declined;
   if (!context.ignores_cost && depth.kernel > 1 && context.isa != Isa::avx512 && width.extent <= 9)
     return Declined{"a small volume would fill few slots"};
-  if (const auto declined = check_narrow_rows_cost(descriptor, context)) return *declined;
+  if (const auto declined = check_wide_pixels_cost(descriptor, context)) return *declined;
   const int64_t longest_small = geometry.inner() > 1 && context.isa != Isa::avx512 ? 5 : 3;
   const bool is_small = std::max({depth.kernel, height.kernel, width.kernel}) <= longest_small;
   const bool pays_if_small =

@@ -91,14 +91,17 @@ std::optional<Declined> check_channel_cost(const Descriptor& descriptor,
   return Declined{"the channels would fill few lanes"};
 }
 
-std::optional<Declined> check_narrow_rows_cost(const Descriptor& descriptor,
+std::optional<Declined> check_wide_pixels_cost(const Descriptor& descriptor,
                                                const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
   const Axis& width = geometry.axes[2];
-  if (context.ignores_cost || context.isa == Isa::avx512 || descriptor.codes != Codes::indices ||
-      width.kernel > 3 || width.extent > 11 || geometry.inner() < 128)
-    return std::nullopt;
-  return Declined{"the rows have few pixels"};
+  if (context.ignores_cost || descriptor.codes != Codes::indices) return std::nullopt;
+  const int64_t inner = geometry.inner();
+  const bool is_wide = context.isa == Isa::avx512
+                           ? geometry.taps() <= 16 && inner >= (geometry.outer() == 1 ? 192 : 512)
+                           : width.kernel <= 3 && width.extent <= 11 && inner >= 128;
+  if (is_wide) return Declined{"such wide pixels go faster a window at a time"};
+  return std::nullopt;
 }
 
 int64_t fair_share(const Descriptor& descriptor, const PlanContext& context, int64_t items) {

@@ -58,8 +58,8 @@ std::optional<Declined> check_sliding_cost(const Descriptor& descriptor,
 std::optional<Declined> check_channel_cost(const Descriptor& descriptor,
                                            const PlanContext& context);
 
-// Declines indices in rows of a few wide pixels, whose small windows are faster one at a time.
-std::optional<Declined> check_narrow_rows_cost(const Descriptor& descriptor,
+// Declines indices of wide pixels, whose small windows are faster one at a time.
+std::optional<Declined> check_wide_pixels_cost(const Descriptor& descriptor,
                                                const PlanContext& context);
 
 // A tile of sums this large stays in the first level of the cache.

@@ -169,6 +169,7 @@ double cost_of_windows(const Geometry& geometry, const Extents& tile) {
 double cost_of_others(const Descriptor& descriptor, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
   const bool has_masks = context.isa == Isa::avx512;
+  if (geometry.inner() > 1 && geometry.taps() > 255) return 4;  // No gather takes such codes.
   if (geometry.inner() > 1)
     return has_masks || 2 * geometry.inner() > lanes_of(descriptor, context) ? 0.25 : 1;
   const auto halves = [](const Axis& axis) { return axis.stride == 2 && axis.span() <= 3; };
@@ -214,7 +215,8 @@ Outcome unpool(const Descriptor& descriptor, const PlanContext& context) {
     if (cost_of(tile_of(elements)) < cost_of(tile) - 0.02) tile = tile_of(elements);
   }
   const bool windows_are_large =
-      !windows_overlap(geometry) && geometry.pixels() >= 64 * geometry.windows();
+      !windows_overlap(geometry) &&
+      geometry.pixels() >= (geometry.inner() > 1 ? 48 : 64) * geometry.windows();
   if (tile[kOuter] * geometry.windows() * geometry.inner() > kInt32Max)
     return Declined{"a tile has too many windows"};
   if (!context.ignores_cost && !windows_are_large &&

@@ -139,7 +139,9 @@ Outcome uneven(const Descriptor& descriptor, const PlanContext& context) {
   const int64_t lanes = direct::lanes_of(descriptor, context);
   if (!context.ignores_cost) {
     // The passes list the windows of a long row anew for each tile.
-    const int64_t most_rows = adjoint ? 3 : width.windows > 4096 ? 256 : lanes / 2;
+    int64_t most_rows = width.windows > 4096 ? 256 : lanes / 2;
+    if (context.isa == Isa::avx512) most_rows = width.windows > 4096 || lanes < 16 ? 16 : 8;
+    if (adjoint) most_rows = 3;
     if (geometry.inner() == 1 && geometry.outer() > most_rows)
       return Declined{"there are rows enough to share a pass"};
     if (has_rows && (geometry.taps() > 9 || geometry.inner() < lanes))

@@ -432,6 +432,9 @@ bool beats_tile_programs(const Descriptor& descriptor, Isa isa) {
   }
   if (geometry.taps() > width.kernel)
     return width.stride > (is_plain && visits_per_element(geometry) <= 2 ? 4 : 32);
+  if (isa == Isa::avx512 && descriptor.codes != Codes::none && width.stride >= 3 &&
+      width.kernel > 4 && width.windows <= 12)
+    return true;
   const int64_t longest_tiled = !is_plain ? 4 : size_of(descriptor.dtype) == 4 ? 3 : 2;
   return width.stride > longest_tiled || (width.windows <= 2 && width.kernel > 4);
 }

@@ -19,6 +19,7 @@ double slowdown(double bytes) {
 
 // Rough counts of cycles.
 constexpr double kPerPass = 150, kPerRow = 2, kPerStretchOfMemory = 60, kPerTableEntry = 40;
+constexpr double kPerRepeatedEntry = 4;
 
 // The stretches of a dense tensor that a box consists of.
 double stretches_of(const Box& box, const Extents& tensor) {
@@ -40,7 +41,7 @@ Estimate estimate(const Passes& passes, const Extents& outputs, int64_t sum_byte
   const Tile tile = passes.largest_tile(outputs);
   double cycles = kPerStretchOfMemory * (stretches_of(tile.real, passes.source_extents) +
                                          stretches_of(tile.outputs, passes.output_extents));
-  double elements = 0;
+  double elements = 0, once = 0;
   Layout src{tile.real, {}, 0, 0};
   for (size_t i = 0; i < passes.list.size(); ++i) {
     const Pass& pass = passes.list[i];
@@ -64,12 +65,13 @@ Estimate estimate(const Passes& passes, const Extents& outputs, int64_t sum_byte
           (sum.axis().spacing == Spacing::even || sum.outputs() % outputs[kWidth] == 0);
       if (!keeps_table) cycles += kPerTableEntry * outputs[kWidth];
     }
+    if (pass.method == Method::spread) once += kPerRepeatedEntry * outputs[kWidth];
     const double rows = static_cast<double>(volume(size)) / row;
     cycles += kPerPass + kPerRow * rows + std::max(vectors, rows) * (1 + loads / 2);
     if (i + 1 < passes.list.size()) elements += dst.size;
     src = dst;
   }
-  return {outputs, cycles * volume(tile_counts(passes.output_extents, outputs)),
+  return {outputs, once + cycles * volume(tile_counts(passes.output_extents, outputs)),
           elements * sum_bytes};
 }
 

@@ -127,15 +127,29 @@ class TileRunner {
     const int64_t lanes = passes_.lanes, size = round_up(outputs.size(), lanes);
     Int* const places = table<Int>(job_.scratch.spread_places);
     Int* const counts = table<Int>(job_.scratch.spread_counts);
+    // Terms cost divisions, so they are found once for each stretch of the first period.
+    const auto [period, shift] = sum.period();
+    const int64_t found = std::min(period, outputs.size());
     spread_.most_terms = 0;
-    for (int64_t x = 0; x < size; ++x) {
-      const Terms terms = x < outputs.size() ? sum.terms(outputs.begin + x) : Terms{};
-      int64_t& start = spread_.starts[x / lanes];
-      if (x % lanes == 0)
-        start = sum.sources_of({outputs.begin + x, outputs.end}).begin - first_source;
-      places[x] = terms.count == 0 ? 0 : terms.first - first_source - start;
-      counts[x] = terms.count;
+    for (int64_t x = 0; x < found;) {
+      const Terms terms = sum.terms(outputs.begin + x);
       spread_.most_terms = std::max(spread_.most_terms, terms.count);
+      for (const int64_t end = x + std::min(terms.outputs, found - x); x < end; ++x) {
+        places[x] = terms.first - first_source;
+        counts[x] = terms.count;
+      }
+    }
+    for (int64_t x = found; x < outputs.size(); ++x) {
+      places[x] = places[x - period] + shift;
+      counts[x] = counts[x - period];
+    }
+    std::fill(counts + outputs.size(), counts + size, 0);
+    for (int64_t first = 0; first < size; first += lanes) {
+      const int64_t start =
+          sum.sources_of({outputs.begin + first, outputs.end}).begin - first_source;
+      spread_.starts[first / lanes] = start;
+      for (int64_t x = first; x < first + lanes; ++x)
+        places[x] = counts[x] == 0 ? 0 : places[x] - start;
     }
   }
 

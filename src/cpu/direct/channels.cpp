@@ -265,8 +265,7 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const Geometry&
                                    const PlanContext& context) {
   if (given.inner() == 1) return Declined{"the channels are not innermost"};
   // A tile program takes so long a row in parts, which costs more than idle lanes.
-  if (context.isa != Isa::avx512 && given.windows() == 1 && given.axes[2].kernel >= 1024)
-    return std::nullopt;
+  if (given.windows() == 1 && given.axes[2].kernel >= 1024) return std::nullopt;
   // With masks, idle lanes cost no more here than in `adaptive`.
   if (context.isa == Isa::avx512 && !given.is_evenly_spaced()) return std::nullopt;
   if (const auto declined = check_channel_cost(descriptor, context)) return declined;

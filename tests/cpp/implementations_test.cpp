@@ -179,6 +179,17 @@ TEST(Implementations, FewRowsAndSmallPlanesHaveKernelsOfTheirOwn) {
   EXPECT_EQ(choice_for(descriptor_of(kUnfold, patches)), "direct_listed_unfold");
 }
 
+TEST(Implementations, LargeWindowsWithChannelsLastAvoidTheTilePrograms) {
+  if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
+  const auto last = [](int64_t channels, std::vector<Slide> slides) {
+    return Problem{DType::float32, 1, channels, std::move(slides), false, false, true};
+  };
+  const Slide eight{12, 8, 4, 1, 3, 3};
+  EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, last(128, {eight, eight, eight}))),
+            "direct_unpool");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, last(3, {{3000, 3000, 3000}}))), "direct_channels");
+}
+
 TEST(Implementations, AFoldThatOutgrowsTheTileProgramsIsAccumulated) {
   if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
   const Problem tall{DType::float32, 1, 1, {{20000, 9000, 9000}, {8, 2, 2}}};

@@ -269,8 +269,8 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
   const bool has_codes = descriptor.codes != Codes::none;
   const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
   // Other kernels pay more for indices, and on AVX-512 no width of the pixels outweighs that.
-  const bool is_wide_search = context.isa == Isa::avx512 && descriptor.codes == Codes::indices;
-  if (is_wide_search && geometry.taps() <= 49 && visits_per_element(geometry) <= 16)
+  const bool prefers_raster = context.isa == Isa::avx512 && descriptor.codes == Codes::indices;
+  if (prefers_raster && geometry.taps() <= 49 && visits_per_element(geometry) <= 16)
     return std::nullopt;
   if (4 * geometry.windows() > 3 * geometry.pixels())
     return Declined{"a tile program joins windows that lie side by side"};

@@ -110,11 +110,6 @@ def _trains(x: Tensor) -> bool:
     return bool(torch.is_grad_enabled() and (x.requires_grad or under_transform()))
 
 
-def _contiguous_copy(y: Tensor) -> Tensor:
-    """Where PyTorch's result is contiguous. It is smaller than the input, so it takes the copy."""
-    return y.clone(memory_format=torch.contiguous_format)
-
-
 class Selection:
     """Max or min pooling."""
 
@@ -142,9 +137,7 @@ class Selection:
             if is_last and stays and trains and is_eager:
                 # PyTorch gives such a volume a contiguous gradient.
                 x.register_hook(lambda grad: grad if grad is None else grad.contiguous())
-        if stays or trains or return_indices:
-            return self._pool(x, is_last and stays, window, return_indices, trains)
-        return _contiguous_copy(self._values(x, True, window))
+        return self._pool(x, is_last and stays, window, return_indices, trains)
 
     def prepare(self, function: str, x: Tensor, window: Window, return_indices: bool) -> Prepared:
         """`pool`, for a batch of which `is_ordinary` holds."""

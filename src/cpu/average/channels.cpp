@@ -147,8 +147,7 @@ Outcome channels(const Descriptor& given, const PlanContext& context) {
   if (!depth.is_identity()) return Declined{"the depth is pooled"};
   for (const Axis& axis : {height, width}) {
     if (axis.kernel > kThreeLevels) return Declined{"a window has over 512 rows or columns"};
-    if (axis.spacing == Spacing::even &&
-        (axis.dilation > 1 || direct::whole_windows(axis).size() != axis.windows))
+    if (axis.dilation > 1 || direct::has_padded_windows(axis))
       return Declined{"a window has gaps or padding"};
   }
   if (!context.ignores_cost) {

@@ -264,7 +264,7 @@ Outcome long_windows(const Descriptor& given, const PlanContext& context) {
   if (area > 0 && (!geometry.is_global() || area > kLargestSlice))
     return Declined{"a deep window is not a whole volume of small slices"};
   for (const Axis& axis : {height, width}) {
-    if (axis.dilation > 1 || direct::whole_windows(axis).size() != axis.windows)
+    if (axis.dilation > 1 || direct::has_padded_windows(axis))
       return Declined{"a window has gaps or padding"};
   }
   if (std::max(depth.kernel, height.kernel) > kThreeLevels || width.kernel > kWidest)

@@ -210,8 +210,7 @@ namespace {
 // Rows whose windows go on evenly into the next are one long row.
 Geometry with_rows_joined(Geometry geometry) {
   Axis& width = geometry.axes[2];
-  if (width.spacing != Spacing::even || direct::whole_windows(width).size() != width.windows)
-    return geometry;
+  if (width.spacing != Spacing::even || direct::has_padded_windows(width)) return geometry;
   const int64_t stride = width.windows == 1 ? width.extent : width.stride;
   if (width.windows * stride != width.extent) return geometry;
   const int64_t rows = std::exchange(geometry.batch, 1);

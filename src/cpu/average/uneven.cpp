@@ -123,6 +123,17 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace poolfold::cpu::average {
+namespace {
+
+// With more rows the passes cost less. They list the windows of a long row anew for each tile.
+int64_t most_rows(const Descriptor& descriptor, const PlanContext& context) {
+  if (descriptor.writes_image()) return 3;
+  const bool is_long = descriptor.geometry.axes[2].windows > 4096;
+  if (context.isa == Isa::avx512) return is_long || descriptor.dtype == DType::float64 ? 16 : 8;
+  return is_long ? 256 : direct::lanes_of(descriptor, context) / 2;
+}
+
+}  // namespace
 
 Outcome uneven(const Descriptor& descriptor, const PlanContext& context) {
   constexpr int64_t kTileElements = 2048;
@@ -138,11 +149,7 @@ Outcome uneven(const Descriptor& descriptor, const PlanContext& context) {
   if (sum.most_terms() > kRadix) return Declined{"a sum has over eight terms"};
   const int64_t lanes = direct::lanes_of(descriptor, context);
   if (!context.ignores_cost) {
-    // The passes list the windows of a long row anew for each tile.
-    int64_t most_rows = width.windows > 4096 ? 256 : lanes / 2;
-    if (context.isa == Isa::avx512) most_rows = width.windows > 4096 || lanes < 16 ? 16 : 8;
-    if (adjoint) most_rows = 3;
-    if (geometry.inner() == 1 && geometry.outer() > most_rows)
+    if (geometry.inner() == 1 && geometry.outer() > most_rows(descriptor, context))
       return Declined{"there are rows enough to share a pass"};
     if (has_rows && (geometry.taps() > 9 || geometry.inner() < lanes))
       return Declined{"passes over whole rows cost less"};

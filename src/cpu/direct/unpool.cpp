@@ -169,9 +169,10 @@ double cost_of_windows(const Geometry& geometry, const Extents& tile) {
 double cost_of_others(const Descriptor& descriptor, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
   const bool has_masks = context.isa == Isa::avx512;
-  if (geometry.inner() > 1 && geometry.taps() > 255) return 4;  // No gather takes such codes.
-  if (geometry.inner() > 1)
+  if (geometry.inner() > 1) {
+    if (geometry.argmax_dtype() != DType::uint8) return 4;  // No gather takes such codes.
     return has_masks || 2 * geometry.inner() > lanes_of(descriptor, context) ? 0.25 : 1;
+  }
   const auto halves = [](const Axis& axis) { return axis.stride == 2 && axis.span() <= 3; };
   if (descriptor.dtype != DType::float64 &&
       std::all_of(geometry.axes.begin(), geometry.axes.end(), halves))

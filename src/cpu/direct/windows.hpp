@@ -21,6 +21,11 @@ inline Range whole_windows(const Axis& axis) {
   return {axis.real_windows(0).begin, axis.real_windows(axis.kernel - 1).end};
 }
 
+// Whether some window has a tap in the padding. Adaptive windows have none.
+inline bool has_padded_windows(const Axis& axis) {
+  return axis.spacing == Spacing::even && whole_windows(axis).size() != axis.windows;
+}
+
 // Whether each element under an axis with stride 1 is the first or the last tap of some window.
 inline bool outer_taps_cover(const Axis& axis) { return axis.windows >= axis.span() - 1; }
 

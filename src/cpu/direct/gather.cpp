@@ -24,6 +24,8 @@ class Gatherer {
   using DI = hn::RebindToSigned<D>;
   using V = hn::Vec<D>;
   using Sums = V[direct::kBlockRows][kStride];
+  static constexpr int64_t kLine = kCacheLine / sizeof(T);
+  using Lines = Stored<T>[direct::kBlockRows][kLine];
 
   // A step is a stride of pixels, and has the number of the window that starts in it.
   static constexpr int64_t kSteps = direct::kBlockRows / kStride;
@@ -39,7 +41,7 @@ class Gatherer {
         dst_row_(call.x_pitches[kHeight]),
         left_((call.geometry.axes[2].before / kStride - kEarlierColumns) * channels_),
         steps_(ceil_div(call.geometry.axes[2].extent, kStride) * channels_),
-        streams_(may_stream<T>(call, is_flat() ? dst_row_ : channels_)),
+        streams_(call.streams && (is_flat() ? dst_row_ : channels_) % kLine == 0),
         grad_(memory_of<T>(tensors[0], volume(pooled_extents(call.geometry)))),
         codes_(memory_of<uint8_t>(tensors[1], volume(pooled_extents(call.geometry)))),
         image_(static_cast<Stored<T>*>(tensors[2])) {}
@@ -93,6 +95,7 @@ class Gatherer {
     const int64_t dst = (plane * height_.extent + first_pixel) * dst_row_;
     int64_t src_ahead = src + kEarlierRows * src_row_ + std::max(kSteps * src_row_, kLeastDistance);
     int64_t dst_ahead = dst + std::max(direct::kBlockRows * dst_row_, kLeastDistance);
+    HWY_ALIGN Lines begun[kStride];
     for_each_vector([&](int64_t lane, int64_t column, int64_t count) POOLFOLD_INLINE {
       prefetch_next(codes_.data + src_ahead, kSteps * kLanes<D>);
       prefetch_next(grad_.data + src_ahead, kSteps * kLanes<D>);
@@ -114,7 +117,7 @@ class Gatherer {
         });
         clips += kColumns;
       }
-      write(sums, image_ + (dst + column), real_pixels, dst_row_ - column, count);
+      write(sums, begun, dst + column, real_pixels, dst_row_ - column, count);
     });
   }
 
@@ -148,8 +151,9 @@ class Gatherer {
     }
   }
 
-  HWY_INLINE void write(Sums& sums, Stored<T>* first, uint32_t real_pixels, int64_t left_of_row,
-                        int64_t count) const {
+  // Parts of a cache line would each go to memory alone, so they wait in `begun` for its last.
+  HWY_INLINE void write(Sums& sums, Lines* begun, int64_t dst, uint32_t real_pixels,
+                        int64_t left_of_row, int64_t count) const {
     const D d;
     const bool zips = kStride == 2 && channels_ == 1;
     if constexpr (kStride == 2) {
@@ -157,20 +161,33 @@ class Gatherer {
         POOLFOLD_EACH(h) zip(d, sums[h][0], sums[h][1], sums[h][0], sums[h][1]);
     }
     POOLFOLD_EACH_BELOW(phase, kStride) {
-      const int64_t at = phase * (zips ? kLanes<D> : channels_);
+      const int64_t at = phase * (zips ? kLanes<D> : channels_), part = (dst + at) & (kLine - 1);
       if (at >= left_of_row) break;
+      Lines& lines = begun[zips ? 0 : phase];
       const auto write_rows = [&](auto lanes) POOLFOLD_INLINE {
         POOLFOLD_EACH(h) {
-          if (real_pixels >> h & 1)
-            Number<T>::write_sum(sums[h][phase], d, first + h * dst_row_ + at, lanes);
+          if ((real_pixels >> h & 1) == 0) continue;
+          Stored<T>* const to = image_ + (dst + at + h * dst_row_);
+          if constexpr (std::is_same_v<decltype(lanes), Streamed>) stream_start(lines[h], to);
+          Number<T>::write_sum(sums[h][phase], d, to, lanes);
         }
       };
-      if (streams_) {
+      if (!streams_) {
+        with_lanes(d, zips ? count - at : count, write_rows);
+      } else if (kLanes<D> == kLine || part == kLine - kLanes<D>) {
         write_rows(Streamed{});
       } else {
-        with_lanes(d, zips ? count - at : count, write_rows);
+        POOLFOLD_EACH(h) Number<T>::write_sum(sums[h][phase], d, lines[h] + part, Whole{});
       }
     }
+  }
+
+  // All of a line but its last vector, which goes to `last`.
+  static HWY_INLINE void stream_start(const Stored<T>* line, Stored<T>* last) {
+    const hn::Rebind<Stored<T>, D> d;
+    Stored<T>* const to = last + kLanes<D> - kLine;
+    POOLFOLD_EACH_BELOW(v, kLine / kLanes<D> - 1)
+      store(hn::Load(d, line + v * kLanes<D>), d, to + v * kLanes<D>, Streamed{});
   }
 
   static constexpr int64_t kLeastDistance = 512;  // of a prefetch, in elements
@@ -237,14 +254,9 @@ Outcome gather(const Descriptor& descriptor, const PlanContext& context) {
   if (!context.ignores_cost && geometry.inner() == 1 && width.windows < kFewestWindows)
     return Declined{"the rows are short"};
   const int64_t lanes = lanes_of(descriptor, context);
-  if (!context.ignores_cost && context.output_is_aligned && width.stride == 2 &&
-      width.windows * geometry.inner() >= 48 && lanes * size_of(descriptor.dtype) < kCacheLine &&
-      (width.kernel == 2 || lanes < 16)) {
-    return Declined{"only a tile program streams such vectors"};
-  }
-  // Without AVX-512, the edges of a row cost masks, and only a tile program streams.
+  // Without AVX-512, the edges of a row cost masks.
   if (!context.ignores_cost && context.isa != Isa::avx512 && width.stride == 1 &&
-      geometry.inner() >= 32 && (width.extent <= 14 || context.output_is_aligned)) {
+      geometry.inner() >= 32 && width.extent <= 14) {
     return Declined{"a tile program costs less"};
   }
   // The edges are the pixels within a kernel and a vector of either end of a row.

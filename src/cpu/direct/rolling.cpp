@@ -280,9 +280,15 @@ bool roll(const Call& call, const Pointers& tensors, const Box& tile, std::byte*
   const int64_t held_pitch = direct::held_plane_pitch(held_size);
   const auto maxima =
       memory_of<T>(scratch + direct::kMostRollingSteps * direct::kRollingStepBytes, 4 * held_pitch);
-  const Rolling<T> rolling{
-      is_deep ? maxima : x, static_cast<Stored<T>*>(tensors[1]),  width, geometry.inner(),
-      tile[kWidth],         may_stream<T>(call, geometry.inner())};
+  // Rows are written in turn, and parts of a cache line would each go to memory alone.
+  const bool streams =
+      call.streams && kIsa == Isa::avx512 && geometry.inner() * sizeof(T) % kCacheLine == 0;
+  const Rolling<T> rolling{is_deep ? maxima : x,
+                           static_cast<Stored<T>*>(tensors[1]),
+                           width,
+                           geometry.inner(),
+                           tile[kWidth],
+                           streams};
   const Roller roller(rolling, scratch);
 
   Band bands[direct::kMostRollingRows / 4 + direct::kMostRollingDilation];

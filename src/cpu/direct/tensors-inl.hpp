@@ -178,14 +178,6 @@ HWY_INLINE V in_register(V v) {
   return v;
 }
 
-// Whether a kernel that writes several rows in turn may stream them. Parts of a cache line would
-// each go to memory alone.
-template <class T>
-HWY_INLINE bool may_stream(const Call& call, int64_t run) {
-  return call.streams && kLanes<typename Number<T>::D> * sizeof(T) == kCacheLine &&
-         run * sizeof(T) % kCacheLine == 0;
-}
-
 // Into the second level of the cache. The address may lie outside the tensor.
 template <class T>
 HWY_INLINE void prefetch(const T* tensor, int64_t at) {

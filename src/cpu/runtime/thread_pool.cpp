@@ -21,14 +21,17 @@ namespace {
 // Bridges the gap between back-to-back calls, as waking a sleeping thread takes about as long.
 constexpr std::chrono::microseconds kSpinTime{50};
 
-template <class Condition>
-bool spin_until(Condition condition) {
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-  while (!condition()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
+void pause_briefly() {
 #if defined(__x86_64__)
-    __builtin_ia32_pause();
+  __builtin_ia32_pause();
 #endif
+}
+
+template <class Condition>
+bool spin_until(Condition condition, void (*idle)()) {
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  for (; !condition(); idle()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
   }
   return true;
 }
@@ -46,7 +49,7 @@ class Pool {
     wake(work_arrived_, workers);
     task(context, 0);
     run_unclaimed();
-    wait(work_finished_, [&] { return unfinished_ == 0; });
+    wait(work_finished_, pause_briefly, [&] { return unfinished_ == 0; });
     busy_.store(false, std::memory_order_release);
     return true;
   }
@@ -67,7 +70,8 @@ class Pool {
 
   [[noreturn]] void serve() {
     for (;;) {
-      wait(work_arrived_, [&] { return unclaimed_ > 0; });
+      // The system may wake a worker on its caller's CPU, which would then wait out the spin.
+      wait(work_arrived_, std::this_thread::yield, [&] { return unclaimed_ > 0; });
       if (run_unclaimed()) wake(work_finished_, 1);
     }
   }
@@ -85,8 +89,8 @@ class Pool {
   }
 
   template <class Condition>
-  void wait(Signal& signal, Condition condition) {
-    if (spin_until(condition)) return;
+  void wait(Signal& signal, void (*idle)(), Condition condition) {
+    if (spin_until(condition, idle)) return;
     std::unique_lock lock(mutex_);
     ++signal.sleepers;
     signal.changed.wait(lock, condition);

@@ -187,6 +187,12 @@ TEST(Implementations, LargeWindowsWithChannelsLastAvoidTheTilePrograms) {
   const Slide eight{12, 8, 4, 1, 3, 3};
   EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, last(128, {eight, eight, eight}))),
             "direct_unpool");
+  for (const Slide& slide : {Slide{24, 3, 3}, {24, 4, 2}}) {
+    EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, last(512, {slide, slide}))),
+              "direct_channel_gather");
+  }
+  EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, last(128, {{1435, 43, 10}}))),
+            "direct_scatter");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, last(3, {{3000, 3000, 3000}}))), "direct_channels");
 }
 

@@ -39,7 +39,7 @@ bool is_meant_for(const std::string& name, Size size) {
       {"direct_patch_fold", Size::sliding}, {"direct_pairs", Size::halving},
       {"direct_gather", Size::halving},     {"direct_row_fold", Size::halving},
       {"direct_row_unfold", Size::halving}, {"direct_halve", Size::halving},
-      {"direct_halve_grad", Size::halving}};
+      {"direct_halve_grad", Size::halving}, {"direct_channel_gather", Size::sliding}};
   if (cpu::available_isas().front() == cpu::Isa::portable) return false;
   if (name == "direct_adaptive") return false;    // averages_test.cpp has its problems
   if (name == "direct_neighbours") return false;  // Only fixed problems have its window.
@@ -217,6 +217,21 @@ void add_long_rows(std::vector<Problem>& problems, Use use, bool floats_only) {
     if (dtype == DType::uint8 && floats_only) continue;
     problems.push_back({dtype, 1, 1, {same(16, 7), same(2240, 5)}});
     problems.push_back({dtype, 1, 1, {same(9001, 30, 2)}});
+  }
+  // Pixels that a few windows hold, or none, in blocks of channels that are streamed or move back.
+  for (const DType dtype : {DType::float32, DType::float16, DType::bfloat16, DType::float64}) {
+    for (const Slide& slide : {Slide{11, 3, 3},
+                               {12, 2, 3, 1, 1, 0},
+                               {13, 2, 5, 3, 2, 2},
+                               {12, 5, 2, 1, 4, 3},
+                               {17, 3, 4, 6, 5, 5},
+                               {14, 3, 3, 2}}) {
+      add_wide(dtype, 128, {{5, 2, 2}, slide, slide});
+      add_wide(dtype, 75, {slide, {4, 4, 1}});
+      Slide sequence = slide;
+      sequence.extent *= 70;
+      add_wide(dtype, 120, {sequence});
+    }
   }
   add_wide(DType::bfloat16, 1030, {{12, 12, 1}, {11, 11, 1}});
   add_wide(DType::float32, 1030, {{150, 70, 9, 2, 3, 5}});

@@ -26,6 +26,7 @@ Outcome adaptive(const Descriptor& descriptor, const PlanContext& context);
 Outcome row_gather(const Descriptor& descriptor, const PlanContext& context);
 Outcome halve_grad(const Descriptor& descriptor, const PlanContext& context);
 Outcome gather(const Descriptor& descriptor, const PlanContext& context);
+Outcome channel_gather(const Descriptor& descriptor, const PlanContext& context);
 Outcome unpool(const Descriptor& descriptor, const PlanContext& context);
 Outcome scatter(const Descriptor& descriptor, const PlanContext& context);
 

@@ -254,10 +254,9 @@ Outcome gather(const Descriptor& descriptor, const PlanContext& context) {
   if (!context.ignores_cost && geometry.inner() == 1 && width.windows < kFewestWindows)
     return Declined{"the rows are short"};
   const int64_t lanes = lanes_of(descriptor, context);
-  // Without AVX-512, the edges of a row cost masks.
-  if (!context.ignores_cost && context.isa != Isa::avx512 && width.stride == 1 &&
-      geometry.inner() >= 32 && width.extent <= 14) {
-    return Declined{"a tile program costs less"};
+  if (!context.ignores_cost && geometry.inner() >= std::max<int64_t>(32, 2 * lanes) &&
+      (width.kernel == 2 || width.extent < 16)) {
+    return Declined{"a pixel at a time costs less"};
   }
   // The edges are the pixels within a kernel and a vector of either end of a row.
   const int64_t edges = geometry.inner() == 1 ? 8

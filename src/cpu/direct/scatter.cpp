@@ -359,10 +359,10 @@ Outcome scatter(const Descriptor& descriptor, const PlanContext& context) {
     const bool has_masks = context.isa == Isa::avx512;
     const bool gathers_slowly = stride == 1 ? visits > 1.5 : geometry.axes[2].windows <= 6;
     const int64_t fewest_taps = !has_masks && gathers_slowly ? 4 : 9;
-    const int64_t for_few_channels = !has_masks && geometry.inner() < lanes ? 4 : 1;
-    const bool gains = geometry.inner() == 1
-                           ? geometry.taps() >= fewest_taps || stride >= 3
-                           : visits > 1.5 * for_few_channels * std::max<int64_t>(lanes, 8);
+    const double most_visits =
+        geometry.inner() < 8 ? 48 : lanes * (terms_per_element(geometry) + 0.1);
+    const bool gains = geometry.inner() == 1 ? geometry.taps() >= fewest_taps || stride >= 3
+                                             : visits > most_visits;
     if (!gains) return Declined{"a gather costs less"};
   }
   const Extents entries = {geometry.outer(), 1, 1, 1, geometry.inner()};

@@ -166,12 +166,11 @@ double cost_of_windows(const Geometry& geometry, const Extents& tile) {
 
 // In the same unit. A gather is at its best on channels that fill its lanes and on short windows at
 // stride 2, and `scatter` on small planes.
-double cost_of_others(const Descriptor& descriptor, const PlanContext& context) {
+double cost_of_others(const Descriptor& descriptor) {
   const Geometry& geometry = descriptor.geometry;
-  const bool has_masks = context.isa == Isa::avx512;
   if (geometry.inner() > 1) {
     if (geometry.argmax_dtype() != DType::uint8) return 4;  // No gather takes such codes.
-    return has_masks || 2 * geometry.inner() > lanes_of(descriptor, context) ? 0.25 : 1;
+    return geometry.inner() < 8 ? 1 : 0.25;
   }
   const auto halves = [](const Axis& axis) { return axis.stride == 2 && axis.span() <= 3; };
   if (descriptor.dtype != DType::float64 &&
@@ -220,8 +219,7 @@ Outcome unpool(const Descriptor& descriptor, const PlanContext& context) {
       geometry.pixels() >= (geometry.inner() > 1 ? 48 : 64) * geometry.windows();
   if (tile[kOuter] * geometry.windows() * geometry.inner() > kInt32Max)
     return Declined{"a tile has too many windows"};
-  if (!context.ignores_cost && !windows_are_large &&
-      cost_of(tile) > cost_of_others(descriptor, context))
+  if (!context.ignores_cost && !windows_are_large && cost_of(tile) > cost_of_others(descriptor))
     return Declined{"there are many windows"};
   const int64_t scratch = (volume(tile) + kCacheLine) * number_lane_bytes(descriptor.dtype);
   return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),

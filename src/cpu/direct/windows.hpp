@@ -16,6 +16,11 @@ inline Pitches code_pitches(const Descriptor& descriptor) {
 // How many windows hold an element, on average.
 double visits_per_element(const Geometry& geometry);
 
+// How many terms a gradient has for each element.
+inline double terms_per_element(const Geometry& geometry) {
+  return 1.0 * geometry.windows() / geometry.pixels();
+}
+
 // The windows whose taps are all real. The end may lie before the beginning.
 inline Range whole_windows(const Axis& axis) {
   return {axis.real_windows(0).begin, axis.real_windows(axis.kernel - 1).end};

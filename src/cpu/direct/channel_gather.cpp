@@ -1,0 +1,231 @@
+// The gradient of any channels-last window, written in the order of memory. A block of a pixel's
+// channels takes what it won from each window that holds the pixel.
+#include "cpu/simd/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/direct/channel_gather.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/direct/batches.hpp"
+#include "cpu/direct/covers.hpp"
+#include "cpu/direct/direct.hpp"
+#include "cpu/direct/runs-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace poolfold::cpu::HWY_NAMESPACE {
+namespace {
+
+#if HWY_TARGET != HWY_SCALAR
+
+using direct::CoverWalk;
+using direct::Row;
+
+// Where windows don't overlap, a pixel has at most one term, whose bits need no widening.
+template <class T, bool kOverlap, int64_t kVectors>
+class ChannelGatherer {
+  using D = std::conditional_t<kOverlap, typename Number<T>::D, hn::ScalableTag<Stored<T>>>;
+  using DI = hn::RebindToSigned<D>;
+  using Block = hn::Vec<D>[kVectors];
+  static constexpr int64_t kChannels = kVectors * kLanes<D>;
+
+ public:
+  static bool gather(const Call& call, const Pointers& tensors, const Box& tile,
+                     std::byte* scratch) {
+    const auto& [depth, height, width] = call.geometry.axes;
+    const Pitches &src = call.y_pitches, code = direct::code_pitches(call);
+    const ChannelGatherer gatherer(call, tensors, tile[kWidth]);
+    const CoverWalk first_plane(depth, tile[kDepth].begin), first_row(height, tile[kHeight].begin);
+    auto* const rows = reinterpret_cast<Row*>(scratch);
+    int64_t dst = offset_of(corner_of(tile), call.x_pitches);
+    for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
+      CoverWalk in_depth = first_plane;
+      for (int64_t d = 0; d < tile[kDepth].size(); ++d) {
+        const auto planes = in_depth.next();
+        CoverWalk in_height = first_row;
+        for (int64_t h = 0; h < tile[kHeight].size(); ++h, dst += call.x_pitches[kHeight]) {
+          const auto own = in_height.next();
+          Row* last = rows;
+          for (int64_t i = 0; i < planes.count; ++i) {
+            for (int64_t j = 0; j < own.count; ++j) {
+              const Index window = {outer, planes.window + i * in_depth.window_step,
+                                    own.window + j * in_height.window_step, 0, 0};
+              const Index tap = {0, planes.tap - i * in_depth.tap_step,
+                                 own.tap - j * in_height.tap_step, 0, 0};
+              *last++ = {offset_of(window, src), static_cast<int32_t>(offset_of(tap, code))};
+            }
+          }
+          gatherer.gather_row(rows, last, dst);
+        }
+      }
+    }
+    return true;
+  }
+
+ private:
+  ChannelGatherer(const Call& call, const Pointers& tensors, Range columns)
+      : first_column_(call.geometry.axes[2], columns.begin),
+        columns_(columns.size()),
+        channels_(call.geometry.inner()),
+        streams_(call.streams && channels_ % kChannels == 0),
+        grad_(memory_of<T>(tensors[0], 0)),
+        codes_(memory_of<uint8_t>(tensors[1], 0)),
+        image_(static_cast<Stored<T>*>(tensors[2])) {}
+
+  HWY_NOINLINE void gather_row(const Row* first_row, const Row* last_row, int64_t dst) const {
+    const ChannelGatherer self = *this;  // No store can change a copy, so it stays in registers.
+    if (first_row == last_row)
+      return fill_with_zeros(image_ + dst, columns_ * channels_, !streams_);
+    if (streams_) return self.gather_pixels(first_row, last_row, image_ + dst, Streamed{});
+    self.gather_pixels(first_row, last_row, image_ + dst, Whole{});
+  }
+
+  template <class Lanes>
+  HWY_INLINE void gather_pixels(const Row* first_row, const Row* last_row, Stored<T>* pixel,
+                                Lanes lanes) const {
+    const D d;
+    CoverWalk walk = first_column_;
+    const int64_t src_step = walk.window_step * channels_;
+    for (int64_t left = columns_; left > 0; --left, pixel += channels_) {
+      const auto covers = walk.next();
+      const int64_t first = covers.window * channels_;
+      if (HWY_UNLIKELY(covers.count == 0)) {
+        write_pixel(pixel, lanes, [](int64_t /*channel*/, Block& /*sums*/) POOLFOLD_INLINE {});
+      } else if constexpr (kOverlap) {
+        write_pixel(pixel, lanes, [&](int64_t channel, Block& sums) POOLFOLD_INLINE {
+          const Row* row = first_row;
+          do {
+            int64_t src = row->offset + first + channel;
+            int64_t code = row->code + covers.tap, count = covers.count;
+            do {
+              const auto grad = grad_ + src;
+              const auto codes = codes_ + src;
+              POOLFOLD_EACH_BELOW(v, kVectors) {
+                sums[v] = add_where(d, has_code(d, codes.data + v * kLanes<D>, code), sums[v],
+                                    Number<T>::read(d, grad, v * kLanes<D>, Whole{}));
+              }
+              src += src_step;
+              code -= walk.tap_step;
+            } while (--count > 0);
+          } while (++row != last_row);
+        });
+      } else {
+        const auto grad = grad_ + (first_row->offset + first);
+        const auto codes = codes_ + (first_row->offset + first);
+        const int64_t code = first_row->code + covers.tap;
+        write_pixel(pixel, lanes, [&](int64_t channel, Block& terms) POOLFOLD_INLINE {
+          POOLFOLD_EACH_BELOW(v, kVectors) {
+            const int64_t at = channel + v * kLanes<D>;
+            terms[v] = hn::IfThenElseZero(has_code(d, codes.data + at, code), load(d, grad, at, Whole{}));
+          }
+        });
+      }
+    }
+  }
+
+  // `take(channel, block)` starts from zeros. The last block moves back to be whole.
+  template <class Lanes, class Take>
+  HWY_INLINE void write_pixel(Stored<T>* pixel, Lanes lanes, Take take) const {
+    const int64_t last = channels_ - kChannels;
+    for (int64_t channel = 0;; channel = std::min(channel + kChannels, last)) {
+      Block block;
+      POOLFOLD_EACH_BELOW(v, kVectors) block[v] = hn::Zero(D());
+      take(channel, block);
+      Stored<T>* to = pixel + channel;
+      asm("" : "+r"(to));  // One address serves the block.
+      POOLFOLD_EACH_BELOW(v, kVectors) {
+        if constexpr (kOverlap) {
+          Number<T>::write_sum(block[v], D(), to + v * kLanes<D>, lanes);
+        } else {
+          store(block[v], D(), to + v * kLanes<D>, lanes);
+        }
+      }
+      if (channel == last) return;
+    }
+  }
+
+  static HWY_INLINE hn::Mask<D> has_code(D d, const uint8_t* codes, int64_t code) {
+    const hn::Rebind<uint8_t, D> bytes;
+#if HWY_TARGET == HWY_AVX3
+    (void)d;
+    const auto won = hn::LoadU(bytes, codes) == hn::Set(bytes, static_cast<uint8_t>(code));
+    return {static_cast<decltype(hn::Mask<D>::raw)>(won.raw)};
+#else
+    const DI di;
+    const auto wanted = hn::Set(di, static_cast<hn::TFromD<DI>>(code));
+    if constexpr (sizeof(T) == 8) {
+      const hn::Rebind<int32_t, D> words;
+      return hn::RebindMask(d, hn::PromoteTo(di, hn::PromoteTo(words, hn::LoadU(bytes, codes))) == wanted);
+    } else {
+      return hn::RebindMask(d, hn::PromoteTo(di, hn::LoadU(bytes, codes)) == wanted);
+    }
+#endif
+  }
+
+  CoverWalk first_column_;
+  int64_t columns_, channels_;
+  bool streams_;
+  Memory<Stored<T>> grad_;
+  Memory<uint8_t> codes_;
+  Stored<T>* image_;
+};
+
+template <class T, bool kOverlap>
+direct::Kernel kernel_for(int64_t channels) {
+  constexpr int64_t kCount = kOverlap ? kLanes<typename Number<T>::D> : kLanes<hn::ScalableTag<Stored<T>>>;
+  if (direct::is_wide(channels, kCount)) return ChannelGatherer<T, kOverlap, 4>::gather;
+  return channels >= 2 * kCount ? ChannelGatherer<T, kOverlap, 2>::gather : nullptr;
+}
+
+direct::Kernel choose_kernel(const Descriptor& descriptor) {
+  const Geometry& geometry = descriptor.geometry;
+  return visit_float(descriptor.dtype, [&](auto type) {
+    using T = typename decltype(type)::type;
+    return direct::windows_overlap(geometry) ? kernel_for<T, true>(geometry.inner())
+                                             : kernel_for<T, false>(geometry.inner());
+  });
+}
+
+#endif
+
+}  // namespace
+}  // namespace poolfold::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace poolfold::cpu::direct {
+namespace {
+
+// A scatter pays for each term, but little for the pixels between them. On wide pixels its sums
+// share few sets of the cache.
+bool beats_scatters(const Descriptor& descriptor, const PlanContext& context) {
+  const Geometry& geometry = descriptor.geometry;
+  const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
+  if (geometry.axes[2].extent * pixel_bytes < 512) return false;
+  if (geometry.is_global()) return geometry.taps() <= 32;
+  const double terms = terms_per_element(geometry);
+  const double most_visits = lanes_of(descriptor, context) * (1.25 * terms + 0.05);
+  return !windows_overlap(geometry) ||
+         visits_per_element(geometry) <= most_visits * (pixel_bytes >= 2 << 10 ? 2 : 1);
+}
+
+}  // namespace
+
+Outcome channel_gather(const Descriptor& given, const PlanContext& context) {
+  if (const auto declined = check_vectors(given, context)) return *declined;
+  const Descriptor descriptor = with_whole_rows_merged(given);
+  const Geometry& geometry = descriptor.geometry;
+  if (geometry.argmax_dtype() != DType::uint8) return Declined{"a window has over 255 taps"};
+  const Kernel kernel = POOLFOLD_DIRECT_KERNEL(context.isa, descriptor);
+  if (kernel == nullptr) return Declined{"the channels fill no two vectors"};
+  if (!context.ignores_cost && !beats_scatters(descriptor, context))
+    return Declined{"a scatter costs less"};
+  const Extents pixels = image_extents(geometry);
+  const int64_t share = fair_share(descriptor, context, volume(pixels));
+  const int64_t rows = geometry.axes[0].kernel * geometry.axes[1].kernel;
+  return plan_tiles(descriptor, context, kernel,
+                    {pixels, contiguous_tile(pixels, std::max(share, pixels[kInner])),
+                     rows * int64_t{sizeof(Row)}, 1});
+}
+
+}  // namespace poolfold::cpu::direct
+#endif

@@ -1,0 +1,54 @@
+// The windows that hold each element of an axis.
+#pragma once
+
+#include <numeric>
+
+#include "core/geometry.hpp"
+
+namespace poolfold::cpu::direct {
+
+// Goes from element to element, and divides only where there is a dilation.
+class CoverWalk {
+ public:
+  // The element is `tap` of `window`, and an earlier tap of each later window.
+  struct Covers {
+    int64_t window, tap, count;
+  };
+
+  CoverWalk(const Axis& axis, int64_t first_element)
+      : window_step(axis.dilation / std::gcd(axis.stride, axis.dilation)),
+        tap_step(window_step * axis.stride / axis.dilation),
+        stride_(axis.stride),
+        dilation_(axis.dilation),
+        span_(axis.span()),
+        windows_(axis.windows),
+        over_(axis.windows_over({first_element, first_element + 1})),
+        distance_(first_element - axis.start(over_.begin)),
+        reach_(over_.size() * stride_) {}
+
+  Covers next() {
+    if (distance_ == reach_ && over_.end < windows_) {
+      ++over_.end;
+      reach_ += stride_;
+    }
+    Covers covers{over_.begin, distance_, over_.end - over_.begin};
+    if (++distance_ == span_ && covers.count > 0) {
+      ++over_.begin;
+      distance_ -= stride_;
+      reach_ -= stride_;
+    }
+    if (dilation_ == 1) return covers;
+    for (; covers.count > 0 && covers.tap % dilation_ != 0; --covers.count, ++covers.window)
+      covers.tap -= stride_;
+    return {covers.window, covers.tap / dilation_, ceil_div(covers.count, window_step)};
+  }
+
+  int64_t window_step, tap_step;
+
+ private:
+  int64_t stride_, dilation_, span_, windows_;
+  Range over_;      // the windows whose span has the element
+  int64_t distance_, reach_;  // from the first one's start to the element, and to a later one's
+};
+
+}  // namespace poolfold::cpu::direct

@@ -114,6 +114,7 @@ std::initializer_list<Implementation> implementations() {
       {"direct_average_stencil", Kind::average, average::stencil},
       {"direct_uneven_average", Kind::average, average::uneven},
       {"direct_long_average", Kind::average, average::long_windows},
+      {"direct_small_average", Kind::average, average::small_windows},
       {"direct_channel_average", Kind::average, average::channels},
       {"simd_average", Kind::average, average::plan},
       {"scalar_average", Kind::average, scalar::average},
@@ -122,6 +123,7 @@ std::initializer_list<Implementation> implementations() {
       {"direct_average_pairs_grad", Kind::average_grad, average::pairs},
       {"direct_average_stencil_grad", Kind::average_grad, average::stencil},
       {"direct_uneven_average_grad", Kind::average_grad, average::uneven},
+      {"direct_disjoint_average_grad", Kind::average_grad, average::disjoint},
       {"simd_average_grad", Kind::average_grad, average::plan},
       {"scalar_average_grad", Kind::average_grad, scalar::average},
 

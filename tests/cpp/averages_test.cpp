@@ -114,7 +114,7 @@ Problem long_without_padding(RandomCase& random) {
 
 // Rows and columns have up to three levels each, and the longest rows are summed in strips.
 Problem large_with_channels_last(RandomCase& random) {
-  std::vector<Slide> slides(2);
+  std::vector<Slide> slides(random.one_of({1, 2, 2}));
   for (Slide& s : slides) {
     const int64_t level = random.one_of({8, 8, 16, 64, 72, 511});
     const int64_t kernel = random.one_of({random.between(2, level), level + random.between(-1, 1)});
@@ -122,6 +122,22 @@ Problem large_with_channels_last(RandomCase& random) {
     s = {kernel + random.between(0, random.one_of({0, 2}) * stride), kernel, stride};
   }
   Problem p{any_float(random), random.between(1, 2), random.one_of({2, 5, 32, 49, 150}), slides};
+  p.channels_last = true;
+  return p;
+}
+
+// Pixels of whole cache lines, which are streamed, or whose last block of channels moves back.
+Problem small_with_channels_last(RandomCase& random) {
+  std::vector<Slide> slides(random.between(1, 3));
+  const bool are_apart = random.one_in(2);
+  for (Slide& s : slides) {
+    const int64_t kernel = random.one_of({1, 2, 3, 3, random.between(4, 8)});
+    const int64_t stride = are_apart ? kernel + random.one_of({0, 0, 2}) : random.between(1, 3);
+    s = slide_of(random, kernel, stride, slides.size() == 1 ? 90 : 3);
+    if (are_apart) s.dilation = 1;
+  }
+  Problem p = with_any_planes(random, slides);
+  p.channels = random.one_of({32, 35, 64, 120, 128});
   p.channels_last = true;
   return p;
 }
@@ -341,6 +357,11 @@ TEST_F(Averages, OfLargeWindowsWithChannelsLast) {
   compare(Problem{DType::float32, 1, 3, {{75, 75, 75}, {130, 130, 130}}, false, false, true},
           random);
   expect_ran("direct_channel_average", 80);
+}
+TEST_F(Averages, OfSmallWindowsWithChannelsLast) {
+  compare_drawn(150, small_with_channels_last, {1, 50000}, 200000);
+  expect_ran("direct_small", 50);
+  expect_ran("direct_disjoint", 50);
 }
 TEST_F(Averages, OfSequences) {
   compare_drawn(200, sequence, {1, 30000}, 100000);

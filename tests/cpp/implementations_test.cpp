@@ -179,7 +179,7 @@ TEST(Implementations, FewRowsAndSmallPlanesHaveKernelsOfTheirOwn) {
   EXPECT_EQ(choice_for(descriptor_of(kUnfold, patches)), "direct_listed_unfold");
 }
 
-TEST(Implementations, LargeWindowsWithChannelsLastAvoidTheTilePrograms) {
+TEST(Implementations, WindowsWithChannelsLastAvoidTheTilePrograms) {
   if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
   const auto last = [](int64_t channels, std::vector<Slide> slides) {
     return Problem{DType::float32, 1, channels, std::move(slides), false, false, true};
@@ -193,6 +193,11 @@ TEST(Implementations, LargeWindowsWithChannelsLastAvoidTheTilePrograms) {
   }
   EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, last(128, {{1435, 43, 10}}))),
             "direct_scatter");
+  EXPECT_EQ(choice_for(descriptor_of(kAvgPool, last(512, {{99, 99, 99}}))),
+            "direct_channel_average");
+  const Problem thirds = last(352, {{4785, 3, 3}});
+  EXPECT_EQ(choice_for(descriptor_of(kAvgPool, thirds)), "direct_small_average");
+  EXPECT_EQ(choice_for(descriptor_of(kAvgPoolGrad, thirds)), "direct_disjoint_average_grad");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, last(3, {{3000, 3000, 3000}}))), "direct_channels");
 }
 

@@ -1,5 +1,5 @@
-// The vector implementations of averages. All but `sequences`, `long_windows` and `channels` take
-// the gradient.
+// The vector implementations of averages. `pairs`, `stencil`, `global`, `uneven` and `plan` also
+// take the gradient.
 #pragma once
 
 #include "core/terms.hpp"
@@ -13,6 +13,12 @@ inline constexpr int64_t kMostLanes = 16;  // of a vector of sums
 Outcome pairs(const Descriptor& descriptor, const PlanContext& context);
 Outcome stencil(const Descriptor& descriptor, const PlanContext& context);
 Outcome global(const Descriptor& descriptor, const PlanContext& context);
+
+// Channels-last windows with up to eight taps on each axis.
+Outcome small_windows(const Descriptor& descriptor, const PlanContext& context);
+
+// The gradient of channels-last windows that don't overlap.
+Outcome disjoint(const Descriptor& descriptor, const PlanContext& context);
 
 // Short adaptive windows.
 Outcome uneven(const Descriptor& descriptor, const PlanContext& context);

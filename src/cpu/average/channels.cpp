@@ -140,8 +140,9 @@ Outcome channels(const Descriptor& given, const PlanContext& context) {
       given.geometry.is_evenly_spaced() ? direct::check_vectors : direct::check_lanes;
   if (const auto declined = check(given, context)) return *declined;
   Descriptor descriptor = given;
-  const Geometry& geometry = descriptor.geometry = without_identities(given.geometry);
-  const auto& [depth, height, width] = geometry.axes;
+  Geometry& geometry = descriptor.geometry = without_identities(given.geometry);
+  auto& [depth, height, width] = geometry.axes;
+  if (height.is_identity()) std::swap(height, width);  // A sequence is rows of one pixel.
   const int64_t inner = geometry.inner();
   if (inner == 1) return Declined{"the channels are not innermost"};
   if (!depth.is_identity()) return Declined{"the depth is pooled"};
@@ -151,7 +152,10 @@ Outcome channels(const Descriptor& given, const PlanContext& context) {
       return Declined{"a window has gaps or padding"};
   }
   if (!context.ignores_cost) {
-    if (height.kernel == 1 || inner < 2 * direct::lanes_of(descriptor, context))
+    const bool gains = width.is_identity() ? inner >= 256 && height.kernel > kRadix &&
+                                                 height.stride >= height.kernel
+                                           : height.kernel > 1;
+    if (!gains || inner < 2 * direct::lanes_of(descriptor, context))
       return Declined{"passes over whole rows cost less"};
     if (direct::visits_per_element(geometry) > 2.5) return Declined{"the windows overlap too far"};
   }

@@ -1,0 +1,121 @@
+// The gradient of channels-last averages whose windows don't overlap, written in the order of
+// memory. Each pixel is a copy of its window's shares, or zeros.
+#include "cpu/simd/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/average/disjoint.cpp"
+#include <hwy/foreach_target.h>
+
+#include "cpu/average/average.hpp"
+#include "cpu/average/rows-inl.hpp"
+#include "cpu/direct/runs-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace poolfold::cpu::HWY_NAMESPACE {
+namespace {
+
+#if HWY_TARGET != HWY_SCALAR
+
+// The last vector moves back to be whole.
+template <class D, class F>
+HWY_INLINE void for_each_vector(D /*d*/, int64_t count, F f) {
+  const int64_t last = count - kLanes<D>;
+  int64_t at = 0;
+  for (; at + (kBlock - 1) * kLanes<D> <= last; at += kBlock * kLanes<D>)
+    POOLFOLD_EACH(v) f(at + v * kLanes<D>);
+  for (; at < count; at += kLanes<D>) f(std::min(at, last));
+}
+
+// Copies a window's shares to `pixels` adjacent ones. `shares` is scratch for one.
+template <class T, class Lanes>
+HWY_INLINE void share_out(Memory<Stored<T>> grad, Wide<T> divisor, Stored<T>* shares,
+                          Stored<T>* pixel, int64_t pixels, int64_t channels, Lanes lanes) {
+  const typename Number<T>::D d;
+  const hn::ScalableTag<Stored<T>> bits;
+  const auto divisors = hn::Set(d, divisor);
+  for_each_vector(d, channels, [&](int64_t c) POOLFOLD_INLINE {
+    Number<T>::write_sum(Number<T>::read(d, grad, c, Whole{}) / divisors, d, shares + c, Whole{});
+  });
+  for (; pixels > 0; --pixels, pixel += channels) {
+    for_each_vector(bits, channels, [&](int64_t c) POOLFOLD_INLINE {
+      store(hn::LoadU(bits, shares + c), bits, pixel + c, lanes);
+    });
+  }
+}
+
+template <class T>
+bool share_gradient(const Call& call, const Pointers& tensors, const Box& tile,
+                    std::byte* scratch) {
+  const Axes& axes = call.geometry.axes;
+  const Axis width = axes[2];
+  const int64_t channels = call.geometry.inner();
+  const bool streams = call.streams && channels * sizeof(T) % kCacheLine == 0;
+  const bool has_one_factor = is_constant(call.divisor, axes, 2);
+  const Range columns = tile[kWidth], windows = width.windows_over(columns);
+  auto* const shares = reinterpret_cast<Stored<T>*>(scratch);
+  Box rows = tile;
+  rows[kWidth] = rows[kInner] = {0, 1};
+  for_each_index(rows, [&](const Index& at) HWY_ATTR {
+    Stored<T>* const row = static_cast<Stored<T>*>(tensors[1]) + offset_of(at, call.x_pitches);
+    const Range d = axes[0].windows_over({at[kDepth], at[kDepth] + 1});
+    const Range h = axes[1].windows_over({at[kHeight], at[kHeight] + 1});
+    int64_t done = columns.begin;
+    const auto clear_up_to = [&](int64_t column) POOLFOLD_INLINE {
+      if (column > done)
+        fill_with_zeros(row + done * channels, (column - done) * channels, !streams);
+    };
+    Wide<T> divisor = 0;
+    for (int64_t w = windows.begin; w < windows.end && !d.empty() && !h.empty(); ++w) {
+      if (w == windows.begin || !has_one_factor)
+        divisor = divisor_of<Wide<T>>(call.divisor, axes, {d.begin, h.begin, w});
+      const int64_t start = w * width.stride - width.before, first = std::max(start, done);
+      clear_up_to(first);
+      done = std::min(start + width.kernel, columns.end);
+      const auto grad = memory_of<T>(tensors[0], 0) +
+                        offset_of({at[kOuter], d.begin, h.begin, w, 0}, call.y_pitches);
+      const auto write = [&](auto lanes) POOLFOLD_INLINE {
+        share_out<T>(grad, divisor, shares, row + first * channels, done - first, channels, lanes);
+      };
+      streams ? write(Streamed{}) : write(Whole{});
+    }
+    clear_up_to(columns.end);
+  });
+  return true;
+}
+
+direct::Kernel choose_kernel(const Descriptor& descriptor) {
+  return visit_float(descriptor.dtype, [](auto type) -> direct::Kernel {
+    return share_gradient<typename decltype(type)::type>;
+  });
+}
+
+#endif
+
+}  // namespace
+}  // namespace poolfold::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace poolfold::cpu::average {
+
+Outcome disjoint(const Descriptor& given, const PlanContext& context) {
+  constexpr int64_t kMostChannels = 64 << 10;
+  if (const auto declined = direct::check_vectors(given, context)) return *declined;
+  Descriptor descriptor = given;
+  const Geometry& geometry = descriptor.geometry = without_identities(given.geometry);
+  if (direct::windows_overlap(geometry) || direct::has_gaps(geometry))
+    return Declined{"the windows overlap or have gaps"};
+  const int64_t inner = geometry.inner(), bytes = size_of(descriptor.dtype);
+  if (inner < lane_count(context.isa, bytes) || inner > kMostChannels)
+    return Declined{"a pixel fills no vector, or outgrows the cache"};
+  if (!context.ignores_cost && (inner * bytes < 256 || geometry.axes[2].kernel > kRadix))
+    return Declined{"passes over whole rows cost less"};
+  const Extents pixels = image_extents(geometry);
+  const int64_t share = direct::fair_share(descriptor, context, volume(pixels));
+  return direct::plan_tiles(
+      descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
+      {pixels, direct::contiguous_tile(pixels, std::max(share, inner)), inner * bytes});
+}
+
+}  // namespace poolfold::cpu::average
+#endif

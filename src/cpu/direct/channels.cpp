@@ -270,8 +270,11 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const Geometry&
   if (context.isa == Isa::avx512 && !given.is_evenly_spaced()) return std::nullopt;
   if (const auto declined = check_channel_cost(descriptor, context)) return declined;
   if (!given.is_evenly_spaced()) return std::nullopt;
-  const bool is_large = context.isa == Isa::avx512 && given.taps() > 49;
-  const double most_visits = descriptor.codes == Codes::indices && !is_large ? 25 : 4;
+  // A tile program takes a large window an axis at a time.
+  const bool is_separable = given.taps() > given.axes[2].kernel;
+  const double most_visits = given.taps() > 49                    ? (is_separable ? 2 : 4)
+                             : descriptor.codes == Codes::indices ? 25
+                                                                  : 4;
   if (visits_per_element(descriptor.geometry) > most_visits)
     return Declined{"the windows overlap too far"};
   if (!beats_tile_programs(descriptor, context)) return Declined{"a tile program costs less"};

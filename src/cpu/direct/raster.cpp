@@ -267,11 +267,13 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
   const Geometry& geometry = descriptor.geometry;
   const bool has_codes = descriptor.codes != Codes::none;
   const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
-  // Other kernels pay more for indices, and on AVX-512 no width of the pixels outweighs that.
-  const bool prefers_raster = context.isa == Isa::avx512 && descriptor.codes == Codes::indices;
-  if (prefers_raster && geometry.taps() <= 49 && visits_per_element(geometry) <= 16)
+  // Other kernels pay more for indices, and no width of the pixels outweighs that.
+  if (descriptor.codes == Codes::indices && geometry.taps() <= 49 &&
+      visits_per_element(geometry) <= 16)
     return std::nullopt;
-  if (4 * geometry.windows() > 3 * geometry.pixels())
+  const bool searches_wide_pixels =
+      has_codes && pixel_bytes >= 256 && visits_per_element(geometry) <= 4;
+  if (4 * geometry.windows() > 3 * geometry.pixels() && !searches_wide_pixels)
     return Declined{"a tile program joins windows that lie side by side"};
   // On AVX-512, a search of any size gains most from having x prefetched in order.
   if (context.isa == Isa::avx512 && has_codes && !windows_overlap(geometry) &&

@@ -97,9 +97,9 @@ std::optional<Declined> check_wide_pixels_cost(const Descriptor& descriptor,
   const Axis& width = geometry.axes[2];
   if (context.ignores_cost || descriptor.codes != Codes::indices) return std::nullopt;
   const int64_t inner = geometry.inner();
-  const bool is_wide = context.isa == Isa::avx512
-                           ? geometry.taps() <= 16 && inner >= (geometry.outer() == 1 ? 192 : 512)
-                           : width.kernel <= 3 && width.extent <= 11 && inner >= 128;
+  const bool has_short_rows = context.isa != Isa::avx512 && width.kernel <= 3 && width.extent <= 11;
+  const bool is_wide = (geometry.taps() <= 16 && inner >= (geometry.outer() == 1 ? 192 : 512)) ||
+                       (has_short_rows && inner >= 128);
   if (is_wide) return Declined{"such wide pixels go faster a window at a time"};
   return std::nullopt;
 }

@@ -13,7 +13,7 @@ from poolfold.torch._calls import is_channels_last, prepare
 from poolfold.torch._eager import Prepared, is_recorded
 from poolfold.torch._internals import under_forward_mode, under_transform
 from poolfold.torch._operator import Pooling
-from poolfold.torch._window import Window, each_axis, is_global
+from poolfold.torch._window import Window, each_axis
 
 _ARGMAX, _INDICES = {"return_argmax": True}, {"return_indices": True}
 
@@ -173,12 +173,12 @@ def adaptive_max_pool(x: Tensor, size: Any, channels_last: Any, return_indices: 
     return results if return_indices else results[0]
 
 
-def _tiling_kernel(extents: Any, size: Any) -> tuple[int, ...] | None:
-    """The kernel of several adaptive windows that tile the image, or None."""
+def _even_window(extents: Any, size: Any) -> Window | None:
+    """Adaptive windows are evenly spaced where they leave at most one element over."""
     pairs = list(zip(extents, each_axis(size, len(extents)), strict=True))
-    if is_global(size) or not all(type(m) is int and 0 < m <= n and n % m == 0 for n, m in pairs):
+    if not all(type(m) is int and 0 < m <= n and n % m <= 1 for n, m in pairs):
         return None
-    return tuple(n // m for n, m in pairs)
+    return tuple(n // m + n % m for n, m in pairs), tuple(n // m for n, m in pairs), 0, 1, False
 
 
 def prepare_adaptive_max_pool(
@@ -189,9 +189,9 @@ def prepare_adaptive_max_pool(
     pool = prepare(_ADAPTIVE, function, (x,), (), is_last, options)
     if not trains:
         return pool
-    kernel = _tiling_kernel(x.shape[2:], size)
-    if kernel and not return_indices and is_last == is_channels_last(x):
+    window = _even_window(x.shape[2:], size)
+    if window and not return_indices and is_last == is_channels_last(x):
         # An argmax is smaller than indices, and its gradient has vector kernels.
-        return MAX.prepare(function, x, (kernel, kernel, 0, 1, False), False)
+        return MAX.prepare(function, x, window, False)
     indices = (lambda codes: codes) if return_indices else None
     return _adaptive_with_indices.step((x, size, is_last, ()), pool, is_last, indices)

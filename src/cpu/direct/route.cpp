@@ -31,7 +31,7 @@ class Router {
         // Without windows, the inputs may be null.
         first_(windows_ == 0 ? 0 : tile[kOuter].begin * windows_ * inner_ + tile[kInner].begin),
         grad_(memory_of<T>(tensors[0], volume(pooled_extents(call.geometry)))),
-        indices_(static_cast<const int64_t*>(tensors[1])),
+        indices_(memory_of<int64_t>(tensors[1], 0)),
         out_(static_cast<Stored<T>*>(tensors[2]) + tile[kOuter].begin * call.x_pitches[kOuter] +
              tile[kInner].begin) {}
 
@@ -102,28 +102,38 @@ class Router {
     const Router self = *this;  // No store can change a copy, so it stays in registers.
     const int64_t size = pixels.size();
     for (int64_t plane = 0; plane < self.planes_; ++plane) {
-      const auto add_term = [&](int64_t at, int64_t channel) POOLFOLD_INLINE {
-        const int64_t pixel = self.indices_[at] - pixels.begin;
-        if (static_cast<uint64_t>(pixel) < static_cast<uint64_t>(size))
-          add(Number<T>::read_one(self.grad_, at), plane * size + pixel, channel);
-      };
       const int64_t first = self.first_ + (plane * self.windows_ + windows.begin) * self.inner_;
-      const int64_t end = first + windows.size() * self.inner_;
+      const int64_t end = first + windows.size() * self.inner_, before = plane * size;
+      // Takes four terms in a row, or one, from one address each.
+      const auto add_terms = [&](int64_t at, auto count, int64_t channel,
+                                 int64_t channel_step) POOLFOLD_INLINE {
+        const auto grad = self.grad_ + at;
+        const auto indices = self.indices_ + at;
+        POOLFOLD_EACH_BELOW(i, decltype(count)::value) {
+          const int64_t pixel = indices.data[i] - pixels.begin;
+          if (HWY_LIKELY(static_cast<uint64_t>(pixel) < static_cast<uint64_t>(size)))
+            add(Number<T>::read_one(grad, i), before + pixel, channel + i * channel_step);
+        }
+      };
+      const auto add_run = [&](int64_t at, int64_t count, int64_t channel_step) POOLFOLD_INLINE {
+        int64_t i = 0;
+        for (; i + 4 <= count; i += 4)
+          add_terms(at + i, std::integral_constant<int64_t, 4>(), i * channel_step, channel_step);
+        for (; i < count; ++i)
+          add_terms(at + i, std::integral_constant<int64_t, 1>(), i * channel_step, channel_step);
+      };
       if (self.inner_ == 1) {
-        for (int64_t at = first; at < end; ++at) add_term(at, 0);
+        add_run(first, end - first, 0);
         continue;
       }
-      for (int64_t at = first; at < end; at += self.inner_) {
-        for (int64_t channel = 0; channel < self.channels_; ++channel)
-          add_term(at + channel, channel);
-      }
+      for (int64_t at = first; at < end; at += self.inner_) add_run(at, self.channels_, 1);
     }
   }
 
   Range named_by(Range windows) const {
     Range named{kInt64Max, 0};
     for (int64_t window = windows.begin; window < windows.end; ++window) {
-      const int64_t* const first = indices_ + first_ + window * inner_;
+      const int64_t* const first = indices_.data + first_ + window * inner_;
       for (const int64_t* index = first; index != first + channels_; ++index)
         named = {std::min(named.begin, *index), std::max(named.end, *index + 1)};
     }
@@ -134,7 +144,7 @@ class Router {
   Range pixels_;
   int64_t first_;  // of the tile's windows
   Memory<Stored<T>> grad_;
-  const int64_t* indices_;
+  Memory<int64_t> indices_;
   Stored<T>* out_;  // at the tile's first channel in pixel 0
 };
 
@@ -176,8 +186,10 @@ Outcome route(const Descriptor& descriptor, const PlanContext& context) {
     const int64_t share = fair_share(descriptor, context, geometry.outer() * pixels);
     tile[kWidth] = even_part(pixels, std::max(share, kPixelsPerLook * windows));
   } else if (size_of(descriptor.dtype) > 2) {
-    // Strips of channels defeat the prefetchers, so only idle threads are a reason for them.
-    const int64_t strips = ceil_div(context.threads, geometry.outer());
+    // Strips of channels defeat the prefetchers, so only idle threads are a reason for them, and
+    // none for narrow ones.
+    const int64_t strips = std::min(ceil_div(context.threads, geometry.outer()),
+                                    std::max<int64_t>(1, inner * size_of(descriptor.dtype) >> 10));
     tile[kInner] = std::min(inner, round_up(ceil_div(inner, strips), kFewestChannels));
   } else {
     const int64_t share = fair_share(descriptor, context, geometry.outer() * inner);

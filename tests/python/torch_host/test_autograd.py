@@ -142,15 +142,26 @@ def test_fold_and_unfold_save_nothing():
 
 
 def test_averages_save_nothing_and_adaptive_max_pooling_only_its_indices():
-    model = nn.Sequential(pt.AvgPool2d(2), pt.AdaptiveAvgPool2d(3), pt.AdaptiveMaxPool2d(2))
-    assert saved_by(model, randn(1, 2, 8, 8)) == [(torch.int64, (1, 2, 2, 2))]
+    model = nn.Sequential(pt.AvgPool2d(2), pt.AdaptiveAvgPool2d(5), pt.AdaptiveMaxPool2d(3))
+    assert saved_by(model, randn(1, 2, 8, 8)) == [(torch.int64, (1, 2, 3, 3))]
 
 
 @pytest.mark.parametrize("channels_last", [False, True])
 @pytest.mark.parametrize(
-    ("shape", "size"), [((12,), 4), ((8, 6), (4, 6)), ((8, 6), 2), ((4, 6, 6), (1, 3, 2))]
+    ("shape", "size"),
+    [
+        ((12,), 4),
+        ((8, 6), (4, 6)),
+        ((8, 6), 2),
+        ((4, 6, 6), (1, 3, 2)),
+        ((13,), 4),
+        ((7, 6), (3, 5)),
+        ((7,), 1),
+        ((7, 7), 1),
+        ((3, 1, 4), 1),
+    ],
 )
-def test_adaptive_windows_that_tile_the_image_train_as_in_pytorch(shape, size, channels_last):
+def test_evenly_spaced_adaptive_windows_train_as_in_pytorch(shape, size, channels_last):
     name = f"adaptive_max_pool{len(shape)}d"
     x = randn(2, *shape, 5).round().movedim(-1, 1)  # with ties
     x[0, 0, 1::2] = torch.nan
@@ -166,8 +177,10 @@ def test_adaptive_windows_that_tile_the_image_train_as_in_pytorch(shape, size, c
     assert results[0][0].stride() == results[1][0].stride()
 
 
-def test_adaptive_windows_that_tile_the_image_save_an_argmax():
-    assert saved_by(pt.AdaptiveMaxPool2d(2), randn(1, 2, 8, 8)) == [(torch.uint8, (1, 2, 2, 2))]
+@pytest.mark.parametrize("size", [1, 2, 7])
+def test_evenly_spaced_adaptive_windows_save_an_argmax(size):
+    saved = saved_by(pt.AdaptiveMaxPool2d(size), randn(1, 2, 8, 8))
+    assert saved == [(torch.uint8, (1, 2, size, size))]
 
 
 def test_narrow_gradients_are_rounded_once():

@@ -19,7 +19,7 @@ double slowdown(double bytes) {
 
 // Rough counts of cycles.
 constexpr double kPerPass = 150, kPerRow = 2, kPerStretchOfMemory = 60, kPerTableEntry = 40;
-constexpr double kPerRepeatedEntry = 4;
+constexpr double kPerRepeatedEntry = 4, kPerLongEdge = 400;
 
 // The stretches of a dense tensor that a box consists of.
 double stretches_of(const Box& box, const Extents& tensor) {
@@ -35,6 +35,12 @@ struct Estimate {
   double cycles;  // of all tiles, if each stayed in the first level of the cache
   double bytes;   // of one tile's stages
 };
+
+// The share of the outputs that have padding among their terms. Chains sum those one by one.
+double share_of_edges(const AxisSum& sum) {
+  const Range inside = sum.outputs_inside({0, sum.sources()}).within(sum.outputs());
+  return 1 - 1.0 * inside.size() / sum.outputs();
+}
 
 // Smaller tiles repeat more of the passes before an axis is summed, and fill fewer lanes.
 Estimate estimate(const Passes& passes, const Extents& outputs, int64_t sum_bytes) {
@@ -65,6 +71,8 @@ Estimate estimate(const Passes& passes, const Extents& outputs, int64_t sum_byte
           (sum.axis().spacing == Spacing::even || sum.outputs() % outputs[kWidth] == 0);
       if (!keeps_table) cycles += kPerTableEntry * outputs[kWidth];
     }
+    if (pass.method == Method::chains && terms > kRadix)
+      cycles += kPerLongEdge * share_of_edges(passes.sum_on(pass.dim)) * outputs[pass.dim];
     if (pass.method == Method::spread) once += kPerRepeatedEntry * outputs[kWidth];
     const double rows = static_cast<double>(volume(size)) / row;
     cycles += kPerPass + kPerRow * rows + std::max(vectors, rows) * (1 + loads / 2);

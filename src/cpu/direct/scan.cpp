@@ -259,7 +259,7 @@ bool has_long_windows(const Geometry& geometry, Isa isa) {
   const auto [shorter, longer] = std::minmax(height.kernel, width.kernel);
   if (isa == Isa::avx512) return shorter >= (!transposes ? 6 : width.extent > 14 ? 9 : 5);
   if (shorter == 1) return longer >= (transposes ? 7 : 16);
-  return shorter >= (transposes && width.extent > 19 ? 6 : 4);
+  return shorter >= (!transposes ? 5 : width.extent > 19 ? 6 : 4);
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ set(kernels
   cpu/average/long_windows.cpp cpu/average/pairs.cpp cpu/average/sequences.cpp
   cpu/average/small_windows.cpp cpu/average/stencil.cpp cpu/average/uneven.cpp
   cpu/direct/accumulate.cpp cpu/direct/adaptive.cpp cpu/direct/axiswise.cpp cpu/direct/cascade.cpp
-  cpu/direct/channel_gather.cpp
+  cpu/direct/channel_gather.cpp cpu/direct/channel_scatter.cpp
   cpu/direct/channels.cpp cpu/direct/comb_fold.cpp cpu/direct/descend.cpp cpu/direct/flat.cpp
   cpu/direct/gather.cpp cpu/direct/halve.cpp cpu/direct/halve_grad.cpp cpu/direct/indices.cpp
   cpu/direct/listed.cpp cpu/direct/neighbours.cpp cpu/direct/pairs.cpp cpu/direct/patch_fold.cpp

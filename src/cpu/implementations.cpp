@@ -79,6 +79,7 @@ std::initializer_list<Implementation> implementations() {
       {"direct_halve_grad", Kind::pool_grad_from_argmax, direct::halve_grad},
       {"direct_gather", Kind::pool_grad_from_argmax, direct::gather},
       {"direct_channel_gather", Kind::pool_grad_from_argmax, direct::channel_gather},
+      {"direct_channel_scatter", Kind::pool_grad_from_argmax, direct::channel_scatter},
       {"direct_unpool", Kind::pool_grad_from_argmax, direct::unpool},
       {"direct_scatter", Kind::pool_grad_from_argmax, direct::scatter},
       {"simd_gather", Kind::pool_grad_from_argmax, tiled::gather},

@@ -186,12 +186,14 @@ TEST(Implementations, WindowsWithChannelsLastAvoidTheTilePrograms) {
   };
   const Slide eight{12, 8, 4, 1, 3, 3};
   EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, last(128, {eight, eight, eight}))),
+            "direct_channel_scatter");
+  EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, last(32, {eight, eight, eight}))),
             "direct_unpool");
   for (const Slide& slide : {Slide{24, 3, 3}, {24, 4, 2}}) {
     EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, last(512, {slide, slide}))),
               "direct_channel_gather");
   }
-  EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, last(128, {{1435, 43, 10}}))),
+  EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, last(128, {{1435, 43, 5}}))),
             "direct_scatter");
   EXPECT_EQ(choice_for(descriptor_of(kAvgPool, last(512, {{99, 99, 99}}))),
             "direct_channel_average");

@@ -243,6 +243,9 @@ bool beats_one_pass(const Descriptor& descriptor, const PlanContext& context, bo
     return !by_planes && context.residence == Residence::shared && geometry.taps() >= 25 &&
            (depth.kernel > 1 || geometry.outer() >= 2 * context.threads);
   }
+  // Each tile lists the edges of a row, which takes as long as pooling dozens.
+  const int64_t rows = fair_share(descriptor, context, geometry.outer() * height.extent);
+  if (by_planes && std::max(rows, height.extent) < 32) return false;
   const int64_t plane = height.extent * width.extent * geometry.inner();
   return !by_planes || (plane <= 8 << 10 && (plane >= 64 || geometry.taps() <= 9));
 }

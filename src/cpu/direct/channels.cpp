@@ -252,6 +252,7 @@ bool beats_tile_programs(const Descriptor& descriptor, const PlanContext& contex
   }
   const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
   if (pixel_bytes > 2 << 10 && geometry.taps() > 9 && !windows_overlap(geometry)) return true;
+  if (has_gaps(geometry) && geometry.taps() > 49 && geometry.inner() >= lanes) return true;
   if (descriptor.codes == Codes::none) {
     const bool has_long_runs = geometry.taps() >= 49 && !windows_overlap(geometry);
     if (has_long_runs) return geometry.inner() >= (context.isa == Isa::avx512 ? lanes / 2 : lanes);

@@ -27,6 +27,7 @@ Outcome row_gather(const Descriptor& descriptor, const PlanContext& context);
 Outcome halve_grad(const Descriptor& descriptor, const PlanContext& context);
 Outcome gather(const Descriptor& descriptor, const PlanContext& context);
 Outcome channel_gather(const Descriptor& descriptor, const PlanContext& context);
+Outcome channel_scatter(const Descriptor& descriptor, const PlanContext& context);
 Outcome unpool(const Descriptor& descriptor, const PlanContext& context);
 Outcome scatter(const Descriptor& descriptor, const PlanContext& context);
 

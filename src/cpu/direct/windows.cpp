@@ -39,6 +39,19 @@ std::uint16_t* list_window_starts(const Geometry& geometry, std::uint16_t* start
   return starts;
 }
 
+ListedTap* list_taps(const Geometry& geometry, ListedTap* taps) {
+  const auto& [depth, height, width] = geometry.axes;
+  const Pitches pitches = dense_pitches(image_extents(geometry));
+  for (std::uint16_t d = 0; d < depth.kernel; ++d) {
+    for (std::uint16_t h = 0; h < height.kernel; ++h) {
+      const int64_t row = offset_of({0, d * depth.dilation, h * height.dilation, 0, 0}, pitches);
+      for (std::uint16_t w = 0; w < width.kernel; ++w)
+        *taps++ = {row + w * width.dilation * pitches[kWidth], {d, h, w}};
+    }
+  }
+  return taps;
+}
+
 void list_pixels_of_columns(const Geometry& geometry, std::uint16_t* pixels) {
   const Axes& axes = geometry.axes;
   const Axis& width = axes[2];

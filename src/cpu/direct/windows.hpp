@@ -107,6 +107,14 @@ void list_positions(int64_t extent, int64_t pitch, Position* positions, int64_t 
 // Lists where each window starts, modulo 2^16, on one axis after another. Returns the list's end.
 std::uint16_t* list_window_starts(const Geometry& geometry, std::uint16_t* starts);
 
+struct ListedTap {
+  int64_t offset;       // in the image, from its window's start
+  std::uint16_t of[3];  // the tap on each axis
+};
+
+// Lists the taps in the order of their codes. Returns the list's end.
+ListedTap* list_taps(const Geometry& geometry, ListedTap* taps);
+
 // Lists the pixel of each entry in one channel's columns. For padding, that is the count of pixels.
 void list_pixels_of_columns(const Geometry& geometry, std::uint16_t* pixels);
 

@@ -169,6 +169,8 @@ TEST(Implementations, FewRowsAndSmallPlanesHaveKernelsOfTheirOwn) {
   if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
   const auto signal = [](Slide slide) { return Problem{DType::float32, 1, 1, {slide}}; };
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({8000, 4, 4}))), "direct_pairs");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({8000, 5, 5, 3}))), "direct_strided");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({8000, 3, 12}))), "direct_strided");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({8000, 2, 1}))), "direct_cascade");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({100, 2, 1}))), "direct_pairs");
   EXPECT_EQ(choice_for(descriptor_of(kAvgPool, signal({8000, 22, 5}))), "direct_sequence_average");

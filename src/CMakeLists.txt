@@ -26,7 +26,7 @@ set(kernels
   cpu/direct/listed.cpp cpu/direct/neighbours.cpp cpu/direct/pairs.cpp cpu/direct/patch_fold.cpp
   cpu/direct/phase_fold.cpp cpu/direct/raster.cpp cpu/direct/rolling.cpp cpu/direct/route.cpp
   cpu/direct/row_fold.cpp cpu/direct/row_gather.cpp cpu/direct/row_unfold.cpp cpu/direct/scan.cpp
-  cpu/direct/scatter.cpp cpu/direct/slide.cpp cpu/direct/strided.cpp cpu/direct/taps.cpp
+  cpu/direct/scatter.cpp cpu/direct/slide.cpp cpu/direct/sparse.cpp cpu/direct/strided.cpp cpu/direct/taps.cpp
   cpu/direct/transposed_fold.cpp
   cpu/direct/transposed_unfold.cpp cpu/direct/unpool.cpp
   cpu/simd/argmax.cpp cpu/simd/copy.cpp cpu/simd/scatter.cpp cpu/simd/selection.cpp cpu/simd/sum.cpp

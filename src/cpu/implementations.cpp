@@ -93,6 +93,7 @@ std::initializer_list<Implementation> implementations() {
       {"direct_indices", Kind::indices_from_argmax, direct::indices},
       {"scalar_indices", Kind::indices_from_argmax, scalar::indices},
 
+      {"direct_sparse_fold", Kind::fold, direct::sparse},
       {"direct_listed_fold", Kind::fold, direct::listed},
       {"direct_row_fold", Kind::fold, direct::row_fold},
       {"direct_patch_fold", Kind::fold, direct::patch_fold},
@@ -103,6 +104,7 @@ std::initializer_list<Implementation> implementations() {
       {"direct_accumulate", Kind::fold, direct::accumulate},
       {"scalar_fold", Kind::fold, scalar::fold},
 
+      {"direct_sparse_unfold", Kind::unfold, direct::sparse},
       {"direct_listed_unfold", Kind::unfold, direct::listed},
       {"direct_spaced_unfold", Kind::unfold, direct::spaced_unfold},
       {"direct_transposed_unfold", Kind::unfold, direct::transposed_unfold},

@@ -176,6 +176,8 @@ TEST(Implementations, FewRowsAndSmallPlanesHaveKernelsOfTheirOwn) {
   EXPECT_EQ(choice_for(descriptor_of(kAvgPool, signal({8000, 22, 5}))), "direct_sequence_average");
   EXPECT_EQ(choice_for(descriptor_of(kUnfold, signal({57196, 44100, 44100, 1, 22049, 22049}))),
             "direct_spaced_unfold");
+  EXPECT_EQ(choice_for(descriptor_of(kFold, square(128, 2, 9))), "direct_sparse_fold");
+  EXPECT_EQ(choice_for(descriptor_of(kUnfold, square(128, 2, 9))), "direct_sparse_unfold");
   const Problem patches{DType::float32, 2, 64, {{14, 7, 7}, {14, 7, 7}}};
   EXPECT_EQ(choice_for(descriptor_of(kFold, patches)), "direct_listed_fold");
   EXPECT_EQ(choice_for(descriptor_of(kUnfold, patches)), "direct_listed_unfold");

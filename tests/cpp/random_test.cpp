@@ -142,6 +142,11 @@ void add_long_rows(std::vector<Problem>& problems, Use use, bool floats_only) {
     problems.push_back({DType::float32, 1, 2, {{1500, 3, 1, 1, 1, 1}, {21, 3, 1, 1, 1, 1}}});
     problems.push_back(
         {DType::float32, 1, 1, {{30, 3, 1, 1, 1, 1}, {24, 5, 1}, {40, 7, 3, 2, 4, 3}}});
+    // Sparse windows in several tiles, apart or with their taps between each other's.
+    for (const DType dtype : {DType::float32, DType::bfloat16, DType::float64}) {
+      problems.push_back({dtype, 1, 2, {{300, 3, 8, 1, 1, 2}, {310, 2, 9, 1, 1, 0}}});
+      problems.push_back({dtype, 1, 1, {{90000, 3, 7, 7, 9, 4}}});
+    }
     // Blocks that have only some of the phases or steps of each axis.
     problems.push_back({DType::float32, 1, 1, {{3, 2, 1}, {41000, 7, 5, 1, 3, 3}}});
     problems.push_back({DType::float16, 1, 2, {{5, 4, 2}, {1500, 410, 150, 1, 200, 9}}});

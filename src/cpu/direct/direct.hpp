@@ -38,6 +38,7 @@ Outcome route(const Descriptor& descriptor, const PlanContext& context);
 Outcome indices(const Descriptor& descriptor, const PlanContext& context);
 
 // Fold or unfold.
+Outcome sparse(const Descriptor& descriptor, const PlanContext& context);
 Outcome listed(const Descriptor& descriptor, const PlanContext& context);
 
 Outcome row_fold(const Descriptor& descriptor, const PlanContext& context);

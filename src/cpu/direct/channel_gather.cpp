@@ -115,7 +115,8 @@ class ChannelGatherer {
         write_pixel(pixel, lanes, [&](int64_t channel, Block& terms) POOLFOLD_INLINE {
           POOLFOLD_EACH_BELOW(v, kVectors) {
             const int64_t at = channel + v * kLanes<D>;
-            terms[v] = hn::IfThenElseZero(has_code(d, codes.data + at, code), load(d, grad, at, Whole{}));
+            terms[v] =
+                hn::IfThenElseZero(has_code(d, codes.data + at, code), load(d, grad, at, Whole{}));
           }
         });
       }
@@ -154,7 +155,8 @@ class ChannelGatherer {
     const auto wanted = hn::Set(di, static_cast<hn::TFromD<DI>>(code));
     if constexpr (sizeof(T) == 8) {
       const hn::Rebind<int32_t, D> words;
-      return hn::RebindMask(d, hn::PromoteTo(di, hn::PromoteTo(words, hn::LoadU(bytes, codes))) == wanted);
+      return hn::RebindMask(
+          d, hn::PromoteTo(di, hn::PromoteTo(words, hn::LoadU(bytes, codes))) == wanted);
     } else {
       return hn::RebindMask(d, hn::PromoteTo(di, hn::LoadU(bytes, codes)) == wanted);
     }
@@ -171,7 +173,8 @@ class ChannelGatherer {
 
 template <class T, bool kOverlap>
 direct::Kernel kernel_for(int64_t channels) {
-  constexpr int64_t kCount = kOverlap ? kLanes<typename Number<T>::D> : kLanes<hn::ScalableTag<Stored<T>>>;
+  constexpr int64_t kCount =
+      kOverlap ? kLanes<typename Number<T>::D> : kLanes<hn::ScalableTag<Stored<T>>>;
   if (direct::is_wide(channels, kCount)) return ChannelGatherer<T, kOverlap, 4>::gather;
   return channels >= 2 * kCount ? ChannelGatherer<T, kOverlap, 2>::gather : nullptr;
 }

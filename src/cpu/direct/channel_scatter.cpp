@@ -17,7 +17,7 @@ namespace {
 
 using direct::ListedTap;
 
-// `is_real(tap)` guards against an argmax that no pooling gave, so its branches are no guesses.
+// `is_real(tap)` fails only for an argmax that no pooling gave, so its branches predict well.
 template <class T, class Code, class IsReal>
 HWY_INLINE void add_window(const T* grad, const Code* codes, int64_t channels,
                            const ListedTap* taps, int64_t tap_count, T* image, int64_t start,

@@ -47,7 +47,7 @@ class CoverWalk {
 
  private:
   int64_t stride_, dilation_, span_, windows_;
-  Range over_;      // the windows whose span has the element
+  Range over_;                // the windows whose span has the element
   int64_t distance_, reach_;  // from the first one's start to the element, and to a later one's
 };
 

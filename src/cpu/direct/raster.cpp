@@ -150,7 +150,7 @@ class RasterPooler {
         POOLFOLD_EACH_BELOW(line, kLines) prefetch_line(tap.data + line * kCacheLine / sizeof(T));
         hn::Vec<D> values[kVectors];
         POOLFOLD_EACH_BELOW(v, kVectors) values[v] = in_register(read(tap, v * kLanes<D>));
-        poison_.add(values);  // Any later, and GCC keeps the sum on the stack.
+        poison_.add(values);  // Any later, and GCC keeps the poison on the stack.
         POOLFOLD_EACH_BELOW(v, kVectors)
           best[v] = first_max(best[v], candidate<kWithCodes>(d, values[v], code));
         tap = tap + taps.pitch;

@@ -104,7 +104,7 @@ class Router {
     for (int64_t plane = 0; plane < self.planes_; ++plane) {
       const int64_t first = self.first_ + (plane * self.windows_ + windows.begin) * self.inner_;
       const int64_t end = first + windows.size() * self.inner_, before = plane * size;
-      // Takes four terms in a row, or one, from one address each.
+      // Adjacent terms share the registers that address the gradient and the indices.
       const auto add_terms = [&](int64_t at, auto count, int64_t channel,
                                  int64_t channel_step) POOLFOLD_INLINE {
         const auto grad = self.grad_ + at;
@@ -186,8 +186,7 @@ Outcome route(const Descriptor& descriptor, const PlanContext& context) {
     const int64_t share = fair_share(descriptor, context, geometry.outer() * pixels);
     tile[kWidth] = even_part(pixels, std::max(share, kPixelsPerLook * windows));
   } else if (size_of(descriptor.dtype) > 2) {
-    // Strips of channels defeat the prefetchers, so only idle threads are a reason for them, and
-    // none for narrow ones.
+    // Strips of channels defeat the prefetchers, so they are for idle threads, and 1 KiB or wider.
     const int64_t strips = std::min(ceil_div(context.threads, geometry.outer()),
                                     std::max<int64_t>(1, inner * size_of(descriptor.dtype) >> 10));
     tile[kInner] = std::min(inner, round_up(ceil_div(inner, strips), kFewestChannels));

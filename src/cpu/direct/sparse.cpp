@@ -1,5 +1,5 @@
 // Fold and unfold of windows that lie far apart, at a cost for each entry of the columns and next
-// to none for the pixels between them. A fold sums in place, so it rounds no 16-bit sums.
+// to none for the pixels between them. A fold sums in place, which 16 bits can't hold.
 #include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -50,7 +50,7 @@ HWY_INLINE void for_each_tap(const Axes& axes, F f) {
       {Range{0, 1}, {0, axes[0].kernel}, {0, axes[1].kernel}, {0, axes[2].kernel}, {0, 1}}, f);
 }
 
-// A tile is one stretch of the image. Bits are for windows that don't overlap.
+// A tile is one stretch of the image. T is an integer where windows don't overlap, and copies.
 template <class T>
 bool fold_taps(const Call& call, const Pointers& tensors, const Box& tile, std::byte* /*scratch*/) {
   const auto* const columns = static_cast<const T*>(tensors[0]);

@@ -166,19 +166,27 @@ class Selection:
 MAX, MIN = Selection("max_pool"), Selection("min_pool")
 
 
+def _argmax_window(x: Tensor, size: Any, is_last: Any, return_indices: bool) -> Window | None:
+    """The window by whose argmax an adaptive pooling trains, which costs less than indices.
+
+    Adaptive windows are evenly spaced where they leave at most one element over. A checkpoint may
+    run a call once prepared and once not, so both ways ask here.
+    """
+    if return_indices or torch.compiler.is_compiling() or is_last != is_channels_last(x):
+        return None
+    pairs = list(zip(x.shape[2:], each_axis(size, x.dim() - 2), strict=True))
+    if not all(type(n) is type(m) is int and 0 < m <= n and n % m <= 1 for n, m in pairs):
+        return None
+    return tuple(n // m + n % m for n, m in pairs), tuple(n // m for n, m in pairs), 0, 1, False
+
+
 def adaptive_max_pool(x: Tensor, size: Any, channels_last: Any, return_indices: bool) -> Any:
     if not (return_indices or _trains(x)):
         return _adaptive(x, size, channels_last, ())
+    if window := _argmax_window(x, size, channels_last, return_indices):
+        return MAX.pool(x, True, window, False)
     results = _adaptive_with_indices(x, size, channels_last, ())
     return results if return_indices else results[0]
-
-
-def _even_window(extents: Any, size: Any) -> Window | None:
-    """Adaptive windows are evenly spaced where they leave at most one element over."""
-    pairs = list(zip(extents, each_axis(size, len(extents)), strict=True))
-    if not all(type(m) is int and 0 < m <= n and n % m <= 1 for n, m in pairs):
-        return None
-    return tuple(n // m + n % m for n, m in pairs), tuple(n // m for n, m in pairs), 0, 1, False
 
 
 def prepare_adaptive_max_pool(
@@ -189,9 +197,7 @@ def prepare_adaptive_max_pool(
     pool = prepare(_ADAPTIVE, function, (x,), (), is_last, options)
     if not trains:
         return pool
-    window = _even_window(x.shape[2:], size)
-    if window and not return_indices and is_last == is_channels_last(x):
-        # An argmax is smaller than indices, and its gradient has vector kernels.
+    if window := _argmax_window(x, size, is_last, return_indices):
         return MAX.prepare(function, x, window, False)
     indices = (lambda codes: codes) if return_indices else None
     return _adaptive_with_indices.step((x, size, is_last, ()), pool, is_last, indices)

@@ -174,7 +174,26 @@ def test_evenly_spaced_adaptive_windows_train_as_in_pytorch(shape, size, channel
         results.append((y, *torch.autograd.grad(y, leaf, weights)))
     for ours, theirs in zip(*results, strict=True):
         assert_equal(ours, theirs)
-    assert results[0][0].stride() == results[1][0].stride()
+        assert ours.stride() == theirs.stride()
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 7])
+@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize("batch", [(), (2,)])
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_a_checkpoint_of_adaptive_max_pooling_survives_a_mode_in_backward(
+    rank, batch, channels_last, size
+):
+    from torch.utils.checkpoint import checkpoint
+    from torch.utils.flop_counter import FlopCounterMode
+
+    name = f"adaptive_max_pool{rank}d"
+    x = randn(*batch, *[8] * rank, 3).movedim(-1, len(batch))
+    x = (x if channels_last else x.contiguous()).requires_grad_()
+    y = checkpoint(getattr(pt, name), x, size, use_reentrant=False)
+    with FlopCounterMode(display=False):
+        (grad,) = torch.autograd.grad(y.sum(), x)
+    assert_equal(grad, *torch.autograd.grad(getattr(F, name)(x, size).sum(), x))
 
 
 @pytest.mark.parametrize("size", [1, 2, 7])

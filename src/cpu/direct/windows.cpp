@@ -42,11 +42,12 @@ std::uint16_t* list_window_starts(const Geometry& geometry, std::uint16_t* start
 ListedTap* list_taps(const Geometry& geometry, ListedTap* taps) {
   const auto& [depth, height, width] = geometry.axes;
   const Pitches pitches = dense_pitches(image_extents(geometry));
-  for (std::uint16_t d = 0; d < depth.kernel; ++d) {
-    for (std::uint16_t h = 0; h < height.kernel; ++h) {
+  const auto narrow = [](int64_t tap) { return static_cast<std::uint16_t>(tap); };
+  for (int64_t d = 0; d < depth.kernel; ++d) {
+    for (int64_t h = 0; h < height.kernel; ++h) {
       const int64_t row = offset_of({0, d * depth.dilation, h * height.dilation, 0, 0}, pitches);
-      for (std::uint16_t w = 0; w < width.kernel; ++w)
-        *taps++ = {row + w * width.dilation * pitches[kWidth], {d, h, w}};
+      for (int64_t w = 0; w < width.kernel; ++w)
+        *taps++ = {row + w * width.dilation * pitches[kWidth], {narrow(d), narrow(h), narrow(w)}};
     }
   }
   return taps;

@@ -112,7 +112,7 @@ struct ListedTap {
   std::uint16_t of[3];  // the tap on each axis
 };
 
-// Lists the taps in the order of their codes. Returns the list's end.
+// Lists up to 65,535 taps in the order of their codes. Returns the list's end.
 ListedTap* list_taps(const Geometry& geometry, ListedTap* taps);
 
 // Lists the pixel of each entry in one channel's columns. For padding, that is the count of pixels.

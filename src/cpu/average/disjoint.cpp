@@ -111,10 +111,9 @@ Outcome disjoint(const Descriptor& given, const PlanContext& context) {
   if (!context.ignores_cost && (inner * bytes < 256 || geometry.axes[2].kernel > kRadix))
     return Declined{"passes over whole rows cost less"};
   const Extents pixels = image_extents(geometry);
-  const int64_t share = direct::fair_share(descriptor, context, volume(pixels));
   return direct::plan_tiles(
       descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
-      {pixels, direct::contiguous_tile(pixels, std::max(share, inner)), inner * bytes});
+      {pixels, direct::tile_of_whole_pixels(descriptor, context, pixels), inner * bytes});
 }
 
 }  // namespace poolfold::cpu::average

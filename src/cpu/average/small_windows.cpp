@@ -184,10 +184,8 @@ Outcome small_windows(const Descriptor& given, const PlanContext& context) {
   if (!context.ignores_cost && !beats_passes(descriptor))
     return Declined{"passes over whole rows cost less"};
   const Extents windows = pooled_extents(geometry);
-  const int64_t share = direct::fair_share(descriptor, context, volume(windows));
-  return direct::plan_tiles(
-      descriptor, context, kernel,
-      {windows, direct::contiguous_tile(windows, std::max(share, windows[kInner]))});
+  return direct::plan_tiles(descriptor, context, kernel,
+                            {windows, direct::tile_of_whole_pixels(descriptor, context, windows)});
 }
 
 }  // namespace poolfold::cpu::average

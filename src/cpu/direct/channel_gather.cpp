@@ -144,10 +144,9 @@ class ChannelGatherer {
     }
   }
 
-  static HWY_INLINE hn::Mask<D> has_code(D d, const uint8_t* codes, int64_t code) {
+  static HWY_INLINE hn::Mask<D> has_code([[maybe_unused]] D d, const uint8_t* codes, int64_t code) {
     const hn::Rebind<uint8_t, D> bytes;
 #if HWY_TARGET == HWY_AVX3
-    (void)d;
     const auto won = hn::LoadU(bytes, codes) == hn::Set(bytes, static_cast<uint8_t>(code));
     return {static_cast<decltype(hn::Mask<D>::raw)>(won.raw)};
 #else
@@ -223,11 +222,10 @@ Outcome channel_gather(const Descriptor& given, const PlanContext& context) {
   if (!context.ignores_cost && !beats_scatters(descriptor, context))
     return Declined{"a scatter costs less"};
   const Extents pixels = image_extents(geometry);
-  const int64_t share = fair_share(descriptor, context, volume(pixels));
   const int64_t rows = geometry.axes[0].kernel * geometry.axes[1].kernel;
-  return plan_tiles(descriptor, context, kernel,
-                    {pixels, contiguous_tile(pixels, std::max(share, pixels[kInner])),
-                     rows * int64_t{sizeof(Row)}, 1});
+  return plan_tiles(
+      descriptor, context, kernel,
+      {pixels, tile_of_whole_pixels(descriptor, context, pixels), rows * int64_t{sizeof(Row)}, 1});
 }
 
 }  // namespace poolfold::cpu::direct

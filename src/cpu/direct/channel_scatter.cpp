@@ -40,8 +40,7 @@ bool scatter_channels(const Call& call, const Pointers& tensors, const Box& tile
   const int64_t inner = geometry.inner(), channels = tile[kInner].size();
   auto* const taps = reinterpret_cast<ListedTap*>(scratch);
   const int64_t tap_count = direct::list_taps(geometry, taps) - taps;
-  const Box windows = {
-      Range{0, 1}, {0, axes[0].windows}, {0, axes[1].windows}, {0, axes[2].windows}, {0, 1}};
+  const Box windows = direct::spatial_box(pooled_extents(geometry));
   for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
     T* const image =
         static_cast<T*>(tensors[2]) + outer * call.x_pitches[kOuter] + tile[kInner].begin;

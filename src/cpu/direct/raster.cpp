@@ -301,14 +301,14 @@ Outcome raster(const Descriptor& descriptor, const PlanContext& context) {
   if (kernel == nullptr) return Declined{"the channels fill no two vectors"};
   if (const auto declined = check_cost(descriptor, context)) return *declined;
   const Extents windows = pooled_extents(geometry);
-  const int64_t share = fair_share(descriptor, context, volume(windows));
-  Extents tile = contiguous_tile(windows, std::max(share, windows[kInner]));
+  Extents tile = tile_of_whole_pixels(descriptor, context, windows);
   int64_t scratch = Rows::scratch_bytes(geometry);
   if (carries_depth(descriptor)) {
     const int64_t row_bytes = windows[kWidth] * windows[kInner] * size_of(descriptor.dtype);
     tile = windows;
     tile[kHeight] = even_part(windows[kHeight], kCarriedBytes / row_bytes);
     const Axis& depth = geometry.axes[0];
+    const int64_t share = fair_share(descriptor, context, volume(windows));
     tile = shrink_tile(
         tile, share, {1, depth.kernel > depth.stride ? 4 : 1, 8, windows[kWidth], windows[kInner]},
         {1, 1, 1, 1, 1});

@@ -17,8 +17,7 @@ bool unfold_windows(const Call& call, const Pointers& tensors, const Box& tile,
   const Pitches per_tap = tap_pitches(geometry);
   const int64_t pitch = per_tap[kWidth];
   const Range taps = tile[kWidth];
-  const Box windows = {
-      Range{0, 1}, {0, axes[0].windows}, {0, axes[1].windows}, {0, axes[2].windows}, {0, 1}};
+  const Box windows = spatial_box(pooled_extents(geometry));
   Box rows = tile;
   rows[kWidth] = {0, 1};
   for_each_index(rows, [&](const Index& tap) {

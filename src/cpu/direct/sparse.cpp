@@ -45,9 +45,8 @@ HWY_INLINE void for_each_entry(const Call& call, const Index& tap, Box windows, 
 
 // Calls `f(tap)`, in the order of a fold's sums.
 template <class F>
-HWY_INLINE void for_each_tap(const Axes& axes, F f) {
-  for_each_index(
-      {Range{0, 1}, {0, axes[0].kernel}, {0, axes[1].kernel}, {0, axes[2].kernel}, {0, 1}}, f);
+HWY_INLINE void for_each_tap(const Geometry& geometry, F f) {
+  for_each_index(direct::spatial_box(tap_extents(geometry)), f);
 }
 
 // A tile is one stretch of the image. T is an integer where windows don't overlap, and copies.
@@ -56,7 +55,7 @@ bool fold_taps(const Call& call, const Pointers& tensors, const Box& tile, std::
   const auto* const columns = static_cast<const T*>(tensors[0]);
   auto* const image = static_cast<T*>(tensors[1]);
   fill_with_zeros(image + offset_of(corner_of(tile), call.x_pitches), volume(extents_of(tile)));
-  for_each_tap(call.geometry.axes, [&](const Index& tap) HWY_ATTR {
+  for_each_tap(call.geometry, [&](const Index& tap) HWY_ATTR {
     Box windows = tile;
     for (size_t dim = kDepth; dim <= kWidth; ++dim)
       windows[dim] = call.geometry.axes[dim - 1].part(tile[dim]).real_windows(tap[dim]);
@@ -75,17 +74,18 @@ bool unfold_taps(const Call& call, const Pointers& tensors, const Box& tile,
   auto* const columns = static_cast<Bits*>(tensors[1]);
   const Pitches per_tap = tap_pitches(call.geometry), per_window = window_pitches(call.geometry);
   const int64_t count = volume(extents_of(tile)), first = offset_of(corner_of(tile), per_window);
-  for_each_tap(call.geometry.axes, [&](const Index& tap) HWY_ATTR {
+  for_each_tap(call.geometry, [&](const Index& tap) HWY_ATTR {
     Box real = tile;
     for (size_t dim = kDepth; dim <= kWidth; ++dim) {
       const Range all = call.geometry.axes[dim - 1].real_windows(tap[dim]);
       real[dim].begin = std::clamp(all.begin, tile[dim].begin, tile[dim].end);
       real[dim].end = std::clamp(all.end, real[dim].begin, tile[dim].end);
     }
-    const int64_t planes = volume(extents_of(real)) < count ? tile[kOuter].size() : 0;
-    for (int64_t i = 0; i < planes; ++i) {
-      fill_with_zeros(columns + offset_of(tap, per_tap) + first + i * per_window[kOuter],
-                      count / planes);
+    if (volume(extents_of(real)) < count) {
+      Bits* const entries = columns + offset_of(tap, per_tap) + first;
+      const int64_t planes = tile[kOuter].size();
+      for (int64_t i = 0; i < planes; ++i)
+        fill_with_zeros(entries + i * per_window[kOuter], count / planes);
     }
     for_each_entry(call, tap, real,
                    [=](int64_t pixel, int64_t entry) { columns[entry] = image[pixel]; });

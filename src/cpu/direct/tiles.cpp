@@ -118,6 +118,12 @@ Extents contiguous_tile(const Extents& extents, int64_t elements) {
   return tile;
 }
 
+Extents tile_of_whole_pixels(const Descriptor& descriptor, const PlanContext& context,
+                             const Extents& extents) {
+  const int64_t share = fair_share(descriptor, context, volume(extents));
+  return contiguous_tile(extents, std::max(share, extents[kInner]));
+}
+
 Extents shrink_tile(Extents tile, int64_t elements, const Extents& least, const Extents& unit) {
   for (size_t dim = 0; dim < kDims && volume(tile) > elements; ++dim) {
     const int64_t most = std::max(least[dim], elements / (volume(tile) / tile[dim]));

@@ -76,6 +76,10 @@ inline int64_t even_part(int64_t count, int64_t most, int64_t unit = 1) {
 // A tile of about that many elements that is one stretch of a dense tensor.
 Extents contiguous_tile(const Extents& extents, int64_t elements);
 
+// Such a tile with a thread's fair share, which never splits the channels of a pixel.
+Extents tile_of_whole_pixels(const Descriptor& descriptor, const PlanContext& context,
+                             const Extents& extents);
+
 // Cuts a tile towards that many elements, outermost dimension first. A size that is cut stays at
 // about its `least` or above, and is a multiple of its `unit`.
 Extents shrink_tile(Extents tile, int64_t elements, const Extents& least, const Extents& unit);

@@ -56,12 +56,9 @@ ListedTap* list_taps(const Geometry& geometry, ListedTap* taps) {
 void list_pixels_of_columns(const Geometry& geometry, std::uint16_t* pixels) {
   const Axes& axes = geometry.axes;
   const Axis& width = axes[2];
-  const auto box_of = [](const Extents& e) {
-    return Box{Range{0, 1}, {0, e[kDepth]}, {0, e[kHeight]}, {0, e[kWidth]}, {0, 1}};
-  };
-  Box rows = box_of(pooled_extents(geometry));
+  Box rows = spatial_box(pooled_extents(geometry));
   rows[kWidth].end = 1;
-  for_each_index(box_of(tap_extents(geometry)), [&](const Index& tap) {
+  for_each_index(spatial_box(tap_extents(geometry)), [&](const Index& tap) {
     for_each_index(rows, [&](const Index& row) {
       const Index pixel = pixel_at(axes, row, tap);
       const bool is_real = Range{0, axes[0].extent}.contains(pixel[kDepth]) &&

@@ -13,6 +13,11 @@ inline Pitches code_pitches(const Descriptor& descriptor) {
   return {0, axes[1].*size * axes[2].*size, axes[2].*size, 1, 0};
 }
 
+// All depths, heights and widths of these extents, in one channel.
+inline Box spatial_box(const Extents& extents) {
+  return {Range{0, 1}, {0, extents[kDepth]}, {0, extents[kHeight]}, {0, extents[kWidth]}, {0, 1}};
+}
+
 // How many windows hold an element, on average.
 double visits_per_element(const Geometry& geometry);
 

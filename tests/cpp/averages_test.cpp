@@ -368,8 +368,17 @@ TEST_F(Averages, OfSequences) {
   expect_ran("direct_sequence", 150);
 }
 TEST_F(Averages, OfSmallPlanes) {
-  compare_drawn(100, small_planes, {1, 20000}, 20000);
+  compare_drawn(120, small_planes, {1, 20000}, 20000);
   expect_ran("direct_average_global", 90);
+}
+TEST_F(Averages, OfWholePlanesWithEachCountOfVectorsInARow) {
+  RandomCase random(first_seed());
+  for (int64_t width = 3; width < 210; width += width < 40 ? 3 : 13) {
+    const int64_t height = width % 2 == 0 ? 67 : 10;
+    compare(Problem{DType::float32, 1, 2, {{height, height, height}, {width, width, width}}},
+            random);
+  }
+  expect_ran("direct_long", 25);
 }
 TEST_F(Averages, OfManyTiles) { compare_drawn(24, many_tiles, {70000, 200000}, 3000000); }
 TEST_F(Averages, OfTheWindowsOfNetworks) {

@@ -14,62 +14,22 @@ namespace {
 
 #if HWY_TARGET != HWY_SCALAR
 
-// Transposed, the column sums of the planes are the terms of a vector of planes. Only with
-// `kIsLarge` may a plane have over eight rows or columns.
 template <class T, bool kHasDepth, bool kIsLarge>
 bool average_planes(const Call& call, const Pointers& tensors, const Box& tile,
                     std::byte* /*scratch*/) {
-  using D = typename Number<T>::D;
-  constexpr int64_t kN = kLanes<D>;
-  const D d;
+  using Planes = SmallPlanes<T, kHasDepth, kIsLarge>;
+  constexpr int64_t kN = Planes::kN;
+  const typename Planes::D d;
   const Axes& axes = call.geometry.axes;
-  const int64_t depth = axes[0].extent, height = axes[1].extent, width = axes[2].extent;
   const int64_t pixels = call.geometry.pixels();
-  const int64_t elements = call.geometry.outer() * pixels;
-  const auto x = memory_of<T>(tensors[0], elements);
+  const Planes planes{kHasDepth ? axes[0].extent : 1, axes[1].extent, axes[2].extent, pixels};
+  const auto x = memory_of<T>(tensors[0], call.geometry.outer() * pixels);
   const auto divisor = hn::Set(d, divisor_of<Wide<T>>(call.divisor, axes, {}));
   for (int64_t first = tile[kOuter].begin; first < tile[kOuter].end; first += kN) {
-    const int64_t planes = std::min(kN, tile[kOuter].end - first);
-    LaneSums<D> all;
-    // The next planes are fetched in order, as the hardware follows none of these short rows.
-    int64_t later = (first + 2 * kN) * pixels;
-    for (int64_t column = 0; column < width; column += kN) {
-      hn::Vec<D> sums[kN], earlier[kN];  // of the latest eight rows, and of those before
-      const int64_t share = kN * std::min(kN, width - column);  // of one row of each plane
-      const auto sum_columns = [&](auto lanes) POOLFOLD_INLINE {
-        POOLFOLD_EACH_BELOW(i, kN) sums[i] = hn::Zero(d);
-        if (kIsLarge)
-          POOLFOLD_EACH_BELOW(i, kN) earlier[i] = hn::Zero(d);
-        for (int64_t h = 0; h < height; ++h, later += share * depth) {
-          auto row = x + (first * pixels + h * width + column);
-          if (kIsLarge && h % kRadix == 0 && h > 0)
-            POOLFOLD_EACH_BELOW(i, kN) LaneSums<D>::carry(sums[i], earlier[i]);
-          POOLFOLD_EACH_BELOW(i, kN) {
-            const auto read_slice = [&](int64_t z) POOLFOLD_INLINE {
-              const int64_t line = i * kCacheLine / sizeof(T);
-              if (line < share) prefetch_near(x.data + later + line, z * share);
-              return Number<T>::read(d, row, z * height * width, lanes);
-            };
-            auto terms = read_slice(0);
-            for (int64_t z = 1; kHasDepth && z < depth; ++z) terms += read_slice(z);
-            sums[i] += terms;
-            if (std::is_same_v<decltype(lanes), Whole> || i + 1 < planes) row = row + pixels;
-          }
-        }
-        if (kIsLarge)
-          POOLFOLD_EACH_BELOW(i, kN) sums[i] += earlier[i];
-      };
-      // The lanes past a row hold the next one, which does no harm until the tensor ends.
-      if (HWY_LIKELY((first + kN) * pixels + kN <= elements)) {
-        sum_columns(Whole{});
-      } else {
-        sum_columns(Partial(std::min(kN, width - column)));
-      }
-      all.add(sums, column, kIsLarge ? width : std::min(width, kRadix));
-    }
-    with_lanes(d, planes, [&](auto lanes) POOLFOLD_INLINE {
-      Number<T>::write_sum(all.sum() / divisor, d, static_cast<Stored<T>*>(tensors[1]) + first,
-                           lanes);
+    const int64_t count = std::min(kN, tile[kOuter].end - first);
+    const auto sums = planes.sums(x + first * pixels, count, x.data + (first + 2 * kN) * pixels);
+    with_lanes(d, count, [&](auto lanes) POOLFOLD_INLINE {
+      Number<T>::write_sum(sums / divisor, d, static_cast<Stored<T>*>(tensors[1]) + first, lanes);
     });
   }
   return true;
@@ -148,8 +108,8 @@ direct::Kernel choose_kernel(const Descriptor& descriptor) {
       return average::has_small_planes(geometry) ? fill_small_planes<T> : fill_planes<T>;
     const auto& [depth, height, width] = geometry.axes;
     const bool is_large = std::max(height.extent, width.extent) > kRadix;
-    if (depth.extent > 1) return average_planes<T, true, true>;
-    return is_large ? average_planes<T, false, true> : average_planes<T, false, false>;
+    if (is_large) return average_planes<T, false, true>;
+    return depth.extent > 1 ? average_planes<T, true, false> : average_planes<T, false, false>;
   });
 }
 
@@ -176,12 +136,13 @@ Outcome global(const Descriptor& given, const PlanContext& context) {
   const bool adjoint = descriptor.writes_image();
   if (!adjoint) {
     if (geometry.inner() > 1 || depth.extent > kRadix ||
-        std::max(height.extent, width.extent) > kRadix * kRadix) {
+        std::max(height.extent, width.extent) > (depth.extent > 1 ? kRadix : kRadix * kRadix)) {
       return Declined{"a plane is not a few short rows"};
     }
     const bool widens_short_rows =
         size_of(descriptor.dtype) == 2 && width.extent < lanes && lanes <= kRadix;
-    if (!context.ignores_cost && geometry.pixels() > (widens_short_rows ? 512 : 256))
+    const int64_t most_pixels = widens_short_rows || depth.extent > 1 ? 512 : 256;
+    if (!context.ignores_cost && geometry.pixels() > most_pixels)
       return Declined{"a plane is large"};
   }
   const bool by_vectors = !adjoint || has_small_planes(geometry);  // of planes

@@ -19,8 +19,8 @@ namespace {
 
 using average::kLineTerms;
 
-// The lines of a vector of windows. Zeros fill a line's last vector. While it is being shortened, a
-// line runs on into those that are still to be filled.
+// The lines of a vector of windows. Until it is shortened, a line runs on into those that are still
+// to be filled.
 template <class T>
 class Lines {
  public:
@@ -49,14 +49,20 @@ class Lines {
 
   // With the sums of the columns, shortened if they don't fit.
   HWY_INLINE void fill(const int64_t* starts, int64_t count) const {
-    constexpr void (Lines::*kByLastVectors[])(const int64_t*, int64_t)
+    static constexpr void (Lines::*kByLastVectors[])(const int64_t*, int64_t)
         const = {&Lines::sum_columns<1>, &Lines::sum_columns<2>, &Lines::sum_columns<3>,
-                 &Lines::sum_columns<4>};
-    (this->*kByLastVectors[(columns_ - 1) / kN % kBlock])(starts, count);
+                 &Lines::sum_columns<4>, &Lines::sum_columns<5>, &Lines::sum_columns<6>,
+                 &Lines::sum_columns<7>, &Lines::sum_columns<8>};
+    (this->*kByLastVectors[(columns_ - 1 - columns_in_blocks()) / kN])(starts, count);
   }
 
  private:
   static constexpr int64_t kBlock = 4, kStep = kRadix * kN;
+
+  // The rest of a row is one block of up to twice the size.
+  int64_t columns_in_blocks() const {
+    return std::max<int64_t>(columns_ - 1 - kBlock * kN, 0) & -(kBlock * kN);
+  }
 
   static int64_t shortened(int64_t terms) {
     return terms <= kLineTerms ? terms : shortened(ceil_div(terms, kRadix));
@@ -83,7 +89,7 @@ class Lines {
       auto row = x_ + starts[lane];
       V v[kRadix];
       for (int64_t at = 0; at < whole; at += kStep, sums += kN, row = row + kStep) {
-        POOLFOLD_EACH_BELOW(i, kRadix) v[i] = Number<T>::read(d, row, i * kN, Whole{});
+        POOLFOLD_EACH_BELOW(i, kRadix) v[i] = in_register(Number<T>::read(d, row, i * kN, Whole{}));
         POOLFOLD_EACH_BELOW(i, kRadix) prefetch_along(row.data, i * kN);
         hn::Store(sums_of_eights(d, v), d, sums);
       }
@@ -97,55 +103,65 @@ class Lines {
     }
   }
 
+  // A row's last vector moves back to be whole, unless it is the only one.
   template <int64_t kLastVectors>
   HWY_NOINLINE void sum_columns(const int64_t* starts, int64_t count) const {
     const D d;
-    const int64_t whole = (columns_ - 1) & -(kBlock * kN), rows = rows_, pitch = pitch_;
-    with_lanes(d, columns_ - whole - (kLastVectors - 1) * kN, [&](auto lanes) POOLFOLD_INLINE {
-      for (int64_t lane = 0; lane < count; ++lane) {
-        Lane* const line = lines_ + lane * apart_;
-        const auto first = x_ + starts[lane];
+    // No store can change these copies, so they stay in registers.
+    const int64_t rows = rows_, columns = columns_, pitch = pitch_, apart = apart_;
+    const int64_t whole = kLastVectors > kBlock ? columns_in_blocks() : 0;
+    const auto x = x_;
+    Lane* line = lines_;
+    for (const int64_t* start = starts; start != starts + count; ++start, line += apart) {
+      const auto first = x + *start;
+      if constexpr (kLastVectors == 1) {
+        with_lanes(d, columns, [&](auto lanes) POOLFOLD_INLINE {
+          sum_rows<1>(first, rows, pitch, 0, lanes, line);
+        });
+      } else {
         for (int64_t at = 0; at < whole; at += kBlock * kN)
-          sum_rows<kBlock>(first + at, rows, pitch, Whole{}, line + at);
-        sum_rows<kLastVectors>(first + whole, rows, pitch, lanes, line + whole);
-        if (columns_ > apart_) shorten(line, columns_);
+          sum_rows<kBlock>(first + at, rows, pitch, (kBlock - 1) * kN, Whole{}, line + at);
+        sum_rows<kLastVectors>(first + whole, rows, pitch, columns - whole - kN, Whole{},
+                               line + whole);
+        if (columns <= apart) continue;
+        hn::StoreU(hn::Zero(d), d, line + columns);
+        shorten(line, columns);
       }
-    });
+    }
   }
 
-  // In three levels, so for up to 512 rows. `last` are the lanes of the last vector.
+  // In three levels, so for up to 512 rows. The last vector starts at the column `last`.
   template <int64_t kVectors, class Lanes>
-  static HWY_INLINE void sum_rows(Memory<Stored<T>> row, int64_t rows, int64_t pitch, Lanes last,
-                                  Lane* sums) {
+  static HWY_INLINE void sum_rows(Memory<Stored<T>> row, int64_t rows, int64_t pitch, int64_t last,
+                                  Lanes lanes, Lane* sums) {
     const D d;
     V eight[kVectors], sixty_four[kVectors];
-    const auto take_row = [&](bool is_first) POOLFOLD_INLINE {
+    const auto column_of = [&](int64_t v) { return v + 1 < kVectors ? v * kN : last; };
+    const auto take_row = [&](V(&into)[kVectors], bool is_first) POOLFOLD_INLINE {
       POOLFOLD_EACH_BELOW(v, kVectors) {
-        const V term = v + 1 < kVectors ? Number<T>::read(d, row, v * kN, Whole{})
-                                        : Number<T>::read(d, row, v * kN, last);
+        const V term = Number<T>::read(d, row, column_of(v), lanes);
         prefetch_along(row.data, v * kN);
-        eight[v] = is_first ? term : eight[v] + term;
+        into[v] = is_first ? term : into[v] + term;
       }
       row = row + pitch;
     };
-    for (int64_t done = 0; done < rows; done += kRadix * kRadix) {
-      POOLFOLD_EACH_BELOW(v, kVectors) sixty_four[v] = hn::Zero(d);
-      for (int64_t left = std::min(rows - done, kRadix * kRadix); left > 0; left -= kRadix) {
-        take_row(true);
-        POOLFOLD_EACH_BELOW(i, kRadix - 1) {
-          if (i + 1 >= left) break;
-          take_row(false);
-        }
+    const auto take_eight = [&](V(&into)[kVectors], int64_t left) POOLFOLD_INLINE {
+      take_row(into, true);
+      for (left = std::min(left, kRadix); left > 1; --left) take_row(into, false);
+    };
+    const auto take_sixty_four = [&](int64_t left) POOLFOLD_INLINE {
+      take_eight(sixty_four, left);
+      for (left = std::min(left, kRadix * kRadix) - kRadix; left > 0; left -= kRadix) {
+        take_eight(eight, left);
         POOLFOLD_EACH_BELOW(v, kVectors) sixty_four[v] += eight[v];
       }
-      if constexpr (kIsa != Isa::avx512) {
-        V& clipped = sixty_four[kVectors - 1];
-        clipped = hn::IfThenElseZero(hn::FirstN(d, count_of(d, last)), clipped);
-      }
-      POOLFOLD_EACH_BELOW(v, kVectors) {
-        hn::Store(done == 0 ? sixty_four[v] : hn::Load(d, sums + v * kN) + sixty_four[v], d,
-                  sums + v * kN);
-      }
+    };
+    for (int64_t left = rows;;) {
+      take_sixty_four(left);
+      if (HWY_UNLIKELY(left < rows))
+        POOLFOLD_EACH_BELOW(v, kVectors) sixty_four[v] += hn::LoadU(d, sums + column_of(v));
+      POOLFOLD_EACH_BELOW(v, kVectors) hn::StoreU(sixty_four[v], d, sums + column_of(v));
+      if (HWY_LIKELY((left -= kRadix * kRadix) <= 0)) break;
     }
   }
 
@@ -177,47 +193,51 @@ bool average_windows(const Call& call, const Pointers& tensors, const Box& tile,
                        reinterpret_cast<Wide<T>*>(scratch));
   const auto divisor = hn::Set(d, divisor_of<Wide<T>>(call.divisor, axes, {}));
   auto* y = static_cast<Stored<T>*>(tensors[1]) + offset_of(corner_of(tile), call.y_pitches);
-  int64_t starts[Lines<T>::kN], count = 0;
-  const auto write = [&]() HWY_ATTR {
+  int64_t starts[Lines<T>::kN];
+  const auto write = [&](int64_t count) HWY_ATTR {
     const auto averages = lines.sums(starts, count) / divisor;
     with_lanes(d, count,
                [&](auto lanes) POOLFOLD_INLINE { Number<T>::write_sum(averages, d, y, lanes); });
-    y += std::exchange(count, 0);
+    y += count;
   };
-  const int64_t plane = call.x_pitches[kOuter], down = axes[1].stride, across = axes[2].stride;
-  for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
-    for (int64_t h = tile[kHeight].begin; h < tile[kHeight].end; ++h) {
-      for (int64_t w = tile[kWidth].begin; w < tile[kWidth].end; ++w) {
-        starts[count] = outer * plane + h * down * axes[2].extent + w * across;
-        if (++count == Lines<T>::kN) write();
+  const int64_t plane = call.x_pitches[kOuter];
+  const int64_t down = axes[1].stride * axes[2].extent, across = axes[2].stride;
+  const Range planes = tile[kOuter], rows = tile[kHeight], columns = tile[kWidth];
+  int64_t count = 0;
+  for (int64_t outer = planes.begin; outer < planes.end; ++outer) {
+    for (int64_t h = rows.begin; h < rows.end; ++h) {
+      for (int64_t w = columns.begin; w < columns.end; ++w) {
+        starts[count] = outer * plane + h * down + w * across;
+        if (++count == Lines<T>::kN) write(std::exchange(count, 0));
       }
     }
   }
-  if (count > 0) write();
+  if (count > 0) write(count);
   return true;
 }
 
 // Whole volumes. Their slices are first summed as if each were one row.
-template <class T>
+template <class T, bool kIsLarge>
 bool average_volumes(const Call& call, const Pointers& tensors, const Box& tile,
                      std::byte* scratch) {
-  constexpr int64_t kN = Lines<T>::kN;
-  const typename Lines<T>::D d;
+  using Planes = SmallPlanes<Wide<T>, false, kIsLarge>;
+  constexpr int64_t kN = Planes::kN;
+  const typename Planes::D d;
   const Axes& axes = call.geometry.axes;
-  const int64_t area = axes[1].extent * axes[2].extent, apart = round_up(area, kN);
-  auto* const planes = reinterpret_cast<Wide<T>*>(scratch);
-  const Lines<T> slices(memory_of<T>(tensors[0], volume(image_extents(call.geometry))), area,
-                        axes[0].extent, area, planes, apart);
-  const Lines<Wide<T>> lines(memory_of<Wide<T>>(planes, (apart + 1) * kN), axes[2].extent,
-                             axes[1].extent, axes[2].extent, planes + (apart + 1) * kN);
+  const int64_t area = axes[1].extent * axes[2].extent, pixels = call.geometry.pixels();
+  const int64_t apart = round_up(area, Lines<T>::kN);
+  const auto x = memory_of<T>(tensors[0], call.geometry.outer() * pixels);
+  const auto sums = memory_of<Wide<T>>(scratch, (apart + 1) * kN);
+  const Lines<T> slices(x, area, axes[0].extent, area, sums.data, apart);
+  const Planes planes{1, axes[1].extent, axes[2].extent, apart};
   const auto divisor = hn::Set(d, divisor_of<Wide<T>>(call.divisor, axes, {}));
-  int64_t volumes[kN], sums[kN];
-  POOLFOLD_EACH_BELOW(i, kN) sums[i] = i * apart;
+  int64_t starts[kN];
+  POOLFOLD_EACH_BELOW(i, kN) starts[i] = (tile[kOuter].begin + i) * pixels;
   for (int64_t first = tile[kOuter].begin; first < tile[kOuter].end; first += kN) {
     const int64_t count = std::min(kN, tile[kOuter].end - first);
-    POOLFOLD_EACH_BELOW(i, kN) volumes[i] = (first + i) * call.x_pitches[kOuter];
-    slices.fill(volumes, count);
-    const auto averages = lines.sums(sums, count) / divisor;
+    slices.fill(starts, count);
+    POOLFOLD_EACH_BELOW(i, kN) starts[i] += kN * pixels;
+    const auto averages = planes.sums(sums, count, x.data + starts[0] + kAlong<T>) / divisor;
     with_lanes(d, count, [&](auto lanes) POOLFOLD_INLINE {
       Number<T>::write_sum(averages, d, static_cast<Stored<T>*>(tensors[1]) + first, lanes);
     });
@@ -228,7 +248,10 @@ bool average_volumes(const Call& call, const Pointers& tensors, const Box& tile,
 direct::Kernel choose_kernel(const Descriptor& descriptor) {
   return visit_float(descriptor.dtype, [&](auto type) -> direct::Kernel {
     using T = typename decltype(type)::type;
-    return descriptor.geometry.axes[0].is_identity() ? average_windows<T> : average_volumes<T>;
+    const auto& [depth, height, width] = descriptor.geometry.axes;
+    if (depth.is_identity()) return average_windows<T>;
+    const bool is_large = std::max(height.extent, width.extent) > kRadix;
+    return is_large ? average_volumes<T, true> : average_volumes<T, false>;
   });
 }
 
@@ -261,7 +284,9 @@ Outcome long_windows(const Descriptor& given, const PlanContext& context) {
   const auto& [depth, height, width] = geometry.axes;
   if (geometry.inner() > 1) return Declined{"the channels are innermost"};
   const int64_t area = depth.is_identity() ? 0 : height.extent * width.extent;
-  if (area > 0 && (!geometry.is_global() || area > kLargestSlice))
+  const bool has_small_slices =
+      area <= kLargestSlice && height.extent <= kRadix * kRadix && width.extent <= kThreeLevels;
+  if (area > 0 && !(geometry.is_global() && has_small_slices))
     return Declined{"a deep window is not a whole volume of small slices"};
   for (const Axis& axis : {height, width}) {
     if (axis.dilation > 1 || direct::has_padded_windows(axis))
@@ -275,7 +300,7 @@ Outcome long_windows(const Descriptor& given, const PlanContext& context) {
   const Extents tile =
       direct::contiguous_tile(windows, direct::fair_share(descriptor, context, volume(windows)));
   // The last line holds all of a window's columns at first.
-  const int64_t terms = round_up(kMostLanes * kLineTerms + width.kernel, kLineTerms) +
+  const int64_t terms = round_up(kMostLanes * (kLineTerms + 1) + width.kernel, kLineTerms) +
                         kMostLanes * (round_up(area, kMostLanes) + 1);
   return direct::plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
                             {windows, tile, terms * int64_t{sizeof(double)}});

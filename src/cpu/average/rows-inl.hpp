@@ -7,6 +7,7 @@
 #endif
 
 #include "core/terms.hpp"
+#include "cpu/average/average.hpp"
 #include "cpu/direct/tensors-inl.hpp"
 #include "cpu/direct/transpose-inl.hpp"
 
@@ -21,10 +22,14 @@ HWY_INLINE void for_each_column(D /*d*/, int64_t count, F f) {
   if (kLanes < D >> 1 && whole < count) f(whole, Partial(count - whole));
 }
 
+// How many elements ahead a run is fetched.
+template <class T>
+inline constexpr int64_t kAlong = 8192 / sizeof(T);
+
 // For the vector at `at` of a run that is read in order, if it starts another line.
 template <class T>
 HWY_INLINE void prefetch_along(const T* run, int64_t at) {
-  if (at * sizeof(T) % kCacheLine == 0) prefetch_near(run, at + 4096 / sizeof(T));
+  if (at * sizeof(T) % kCacheLine == 0) prefetch_near(run, at + kAlong<T>);
 }
 
 // Adds up to 512 terms in each lane, in the order of core/terms.hpp.
@@ -60,6 +65,67 @@ struct LaneSums {
   static HWY_INLINE void carry(V& from, V& to) {
     to += from;
     from = hn::Zero(D());
+  }
+};
+
+// Sums small planes, one in each lane: transposed, their column sums are a vector's terms. Only
+// with `kHasDepth` may a plane have slices, up to eight, and only with `kIsLarge` over eight rows
+// or columns, up to 64 rows.
+template <class T, bool kHasDepth, bool kIsLarge>
+struct SmallPlanes {
+  // A wider vector would hold no more of a short row, and cross more cache lines.
+  using D = hn::CappedTag<Wide<T>, kIsLarge ? average::kMostLanes : kRadix>;
+  using V = hn::Vec<D>;
+  static constexpr int64_t kN = kLanes<D>;
+
+  int64_t depth, height, width;
+  int64_t pitch;  // from one plane to the next
+
+  // Of `count` planes. Meanwhile it fetches as many elements from `later` on, since the hardware
+  // follows none of these short rows.
+  template <class Later>
+  HWY_INLINE V sums(Memory<Stored<T>> planes, int64_t count, const Later* later) const {
+    const D d;
+    LaneSums<D> all;
+    for (int64_t column = 0; column < width; column += kN) {
+      V eights[kN], earlier[kN];  // the sums of the latest eight rows, and of those before
+      const int64_t share = kN * std::min(kN, width - column);  // of one row of each plane
+      const auto sum_columns = [&](auto lanes) POOLFOLD_INLINE {
+        POOLFOLD_EACH_BELOW(i, kN) eights[i] = hn::Zero(d);
+        if (kIsLarge)
+          POOLFOLD_EACH_BELOW(i, kN) earlier[i] = hn::Zero(d);
+        for (int64_t h = 0; h < height; ++h, later += share * depth) {
+          auto row = planes + (h * width + column);
+          if (kIsLarge && h % kRadix == 0 && h > 0)
+            POOLFOLD_EACH_BELOW(i, kN) LaneSums<D>::carry(eights[i], earlier[i]);
+          V terms[kN];
+          const auto take_slice = [&](int64_t z) POOLFOLD_INLINE {
+            auto from = row;
+            POOLFOLD_EACH_BELOW(i, kN) {
+              const int64_t line = i * kCacheLine / sizeof(Later);
+              if (line < share) prefetch_near(later + line, z * share);
+              const V term = Number<T>::read(d, from, 0, lanes);
+              terms[i] = z == 0 ? term : terms[i] + term;
+              if (std::is_same_v<decltype(lanes), Whole> || i + 1 < count) from = from + pitch;
+            }
+            row = row + height * width;
+          };
+          take_slice(0);
+          for (int64_t z = 1; kHasDepth && z < depth; ++z) take_slice(z);
+          POOLFOLD_EACH_BELOW(i, kN) eights[i] += terms[i];
+        }
+        if (kIsLarge)
+          POOLFOLD_EACH_BELOW(i, kN) eights[i] += earlier[i];
+      };
+      // The lanes past a row hold the next one, which does no harm until the memory ends.
+      if (HWY_LIKELY(kN * pitch + kN <= planes.end - planes.data)) {
+        sum_columns(Whole{});
+      } else {
+        sum_columns(Partial(std::min(kN, width - column)));
+      }
+      all.add(eights, column, kIsLarge ? width : std::min(width, kRadix));
+    }
+    return all.sum();
   }
 };
 

@@ -166,13 +166,13 @@ class Selection:
 MAX, MIN = Selection("max_pool"), Selection("min_pool")
 
 
-def _argmax_window(x: Tensor, size: Any, is_last: Any, return_indices: bool) -> Window | None:
+def _argmax_window(x: Tensor, size: Any, is_last: Any) -> Window | None:
     """The window by whose argmax an adaptive pooling trains, which costs less than indices.
 
     Adaptive windows are evenly spaced where they leave at most one element over. A checkpoint may
     run a call once prepared and once not, so both ways ask here.
     """
-    if return_indices or torch.compiler.is_compiling() or is_last != is_channels_last(x):
+    if torch.compiler.is_compiling() or is_last != is_channels_last(x):
         return None
     pairs = list(zip(x.shape[2:], each_axis(size, x.dim() - 2), strict=True))
     if not all(type(n) is type(m) is int and 0 < m <= n and n % m <= 1 for n, m in pairs):
@@ -183,8 +183,8 @@ def _argmax_window(x: Tensor, size: Any, is_last: Any, return_indices: bool) -> 
 def adaptive_max_pool(x: Tensor, size: Any, channels_last: Any, return_indices: bool) -> Any:
     if not (return_indices or _trains(x)):
         return _adaptive(x, size, channels_last, ())
-    if window := _argmax_window(x, size, channels_last, return_indices):
-        return MAX.pool(x, True, window, False)
+    if _trains(x) and (window := _argmax_window(x, size, channels_last)):
+        return MAX.pool(x, True, window, return_indices)
     results = _adaptive_with_indices(x, size, channels_last, ())
     return results if return_indices else results[0]
 
@@ -197,7 +197,7 @@ def prepare_adaptive_max_pool(
     pool = prepare(_ADAPTIVE, function, (x,), (), is_last, options)
     if not trains:
         return pool
-    if window := _argmax_window(x, size, is_last, return_indices):
-        return MAX.prepare(function, x, window, False)
+    if window := _argmax_window(x, size, is_last):
+        return MAX.prepare(function, x, window, return_indices)
     indices = (lambda codes: codes) if return_indices else None
     return _adaptive_with_indices.step((x, size, is_last, ()), pool, is_last, indices)

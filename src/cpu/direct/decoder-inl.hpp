@@ -85,6 +85,13 @@ class Decoder {
 
   static HWY_INLINE V set(int64_t value) { return hn::Set(D(), static_cast<int32_t>(value)); }
 
+  // Of a 16-bit code and the inverse of a divisor. The half keeps the product clear of a whole
+  // number.
+  static HWY_INLINE V quotient(V code, hn::Vec<hn::RebindToFloat<D>> inverse) {
+    const hn::RebindToFloat<D> df;
+    return hn::ConvertTo(D(), (hn::ConvertTo(df, code) + hn::Set(df, 0.5F)) * inverse);
+  }
+
  private:
   template <class Code>
   HWY_INLINE V read(int64_t total, int64_t at) const {
@@ -107,10 +114,7 @@ class Decoder {
     POOLFOLD_EACH_BELOW(inward, 3) {
       const size_t i = 2 - inward;
       if (axes[i].kernel > 1) {
-        // The half keeps the product of a 16-bit code clear of a whole number.
-        const auto ratio =
-            (hn::ConvertTo(df, code) + hn::Set(df, 0.5F)) * hn::Set(df, over_kernel_[i]);
-        const V rest = hn::ConvertTo(D(), ratio);
+        const V rest = quotient(code, hn::Set(df, over_kernel_[i]));
         positions[i] += (code - rest * set(axes[i].kernel)) * set(axes[i].dilation);
         code = rest;
       }

@@ -24,9 +24,14 @@ HWY_INLINE void fill_with_zeros(Bits* run, int64_t count, bool is_cached = true)
   }
   hn::StoreU(hn::Zero(d), d, run);
   const auto aligned = -reinterpret_cast<std::uintptr_t>(run) / sizeof(Bits) % kCount;
-  for (auto at = static_cast<int64_t>(aligned); at + kCount <= count; at += kCount) {
+  constexpr int64_t kPerLine = kCacheLine / sizeof(Bits);
+  auto at = static_cast<int64_t>(aligned);
+  for (; at + kPerLine <= count; at += kPerLine) {
     asm("" : "+r"(run));  // Otherwise a compiler would call the library.
-    hn::Store(hn::Zero(d), d, run + at);
+    POOLFOLD_EACH_BELOW(v, kPerLine / kCount) hn::Store(hn::Zero(d), d, run + at + v * kCount);
+  }
+  POOLFOLD_EACH_BELOW(v, kPerLine / kCount - 1) {
+    if (at + (v + 1) * kCount < count) hn::Store(hn::Zero(d), d, run + at + v * kCount);
   }
   hn::StoreU(hn::Zero(d), d, run + count - kCount);
 }

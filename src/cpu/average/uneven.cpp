@@ -128,7 +128,11 @@ namespace {
 // With more rows the passes cost less. They list the windows of a long row anew for each tile.
 int64_t most_rows(const Descriptor& descriptor, const PlanContext& context) {
   if (descriptor.writes_image()) return 3;
-  const bool is_long = descriptor.geometry.axes[2].windows > 4096;
+  const Axis& width = descriptor.geometry.axes[2];
+  // A pass over narrow vectors gains nothing on windows of three or four terms.
+  if (Range{3, 5}.contains(width.kernel) && lane_count(context.isa, size_of(descriptor.dtype)) <= 8)
+    return kInt64Max;
+  const bool is_long = width.windows > 4096;
   if (context.isa == Isa::avx512) return is_long || descriptor.dtype == DType::float64 ? 16 : 8;
   return is_long ? 256 : direct::lanes_of(descriptor, context) / 2;
 }

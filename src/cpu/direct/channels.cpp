@@ -261,6 +261,16 @@ bool beats_tile_programs(const Descriptor& descriptor, const PlanContext& contex
   return descriptor.codes == Codes::indices || (geometry.taps() > 9 && geometry.inner() >= lanes);
 }
 
+// How many times fewer operations the windows take an axis at a time. A result costs two taps.
+double gain_of_separating(const Geometry& geometry) {
+  double results = geometry.pixels(), cost = 0;
+  for (const Axis& axis : geometry.axes) {
+    results *= 1.0 * axis.windows / axis.extent;
+    if (axis.kernel > 1) cost += results * (axis.kernel + 2);
+  }
+  return results * (geometry.taps() + 2) / std::max(cost, 1.0);
+}
+
 // `given` is the geometry before its rows were merged.
 std::optional<Declined> check_cost(const Descriptor& descriptor, const Geometry& given,
                                    const PlanContext& context) {
@@ -271,6 +281,10 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const Geometry&
   if (context.isa == Isa::avx512 && !given.is_evenly_spaced()) return std::nullopt;
   if (const auto declined = check_channel_cost(descriptor, context)) return declined;
   if (!given.is_evenly_spaced()) return std::nullopt;
+  // A tile program looks at a window with a NaN twice.
+  if (context.expects_nan && descriptor.codes != Codes::none && descriptor.codes != Codes::match &&
+      given.taps() >= 9 && visits_per_element(given) <= 48 && gain_of_separating(given) < 2.25)
+    return std::nullopt;
   // A tile program takes a large window an axis at a time.
   const bool is_separable = given.taps() > given.axes[2].kernel;
   const double most_visits = given.taps() > 49                    ? (is_separable ? 2 : 4)

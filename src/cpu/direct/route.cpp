@@ -131,12 +131,30 @@ class Router {
   }
 
   Range named_by(Range windows) const {
+    // Each vector has its own extremes, so that their comparisons overlap.
+    const hn::ScalableTag<int64_t> d;
+    constexpr int64_t kStep = kBlock * kLanes<decltype(d)>;
+    hn::Vec<decltype(d)> least[kBlock], most[kBlock];
+    POOLFOLD_EACH(v) least[v] = hn::Set(d, kInt64Max), most[v] = hn::Set(d, -1);
     Range named{kInt64Max, 0};
-    for (int64_t window = windows.begin; window < windows.end; ++window) {
-      const int64_t* const first = indices_.data + first_ + window * inner_;
-      for (const int64_t* index = first; index != first + channels_; ++index)
-        named = {std::min(named.begin, *index), std::max(named.end, *index + 1)};
+    const auto take = [&](int64_t low, int64_t high) {
+      named = {std::min(named.begin, low), std::max(named.end, high + 1)};
+    };
+    const int64_t in_run = channels_ == inner_ ? windows.size() : 1, count = in_run * channels_;
+    for (int64_t window = windows.begin; window < windows.end; window += in_run) {
+      const int64_t* const run = indices_.data + first_ + window * inner_;
+      int64_t at = 0;
+      for (; at + kStep <= count; at += kStep) {
+        POOLFOLD_EACH(v) {
+          const auto indices = hn::LoadU(d, run + at + v * kLanes<decltype(d)>);
+          least[v] = hn::Min(least[v], indices);
+          most[v] = hn::Max(most[v], indices);
+        }
+      }
+      for (; at < count; ++at) take(run[at], run[at]);
     }
+    POOLFOLD_EACH(v)
+      take(hn::GetLane(hn::MinOfLanes(d, least[v])), hn::GetLane(hn::MaxOfLanes(d, most[v])));
     return named;
   }
 

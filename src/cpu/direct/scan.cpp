@@ -257,8 +257,9 @@ bool has_long_windows(const Geometry& geometry, Isa isa) {
   const auto& [depth, height, width] = geometry.axes;
   const bool transposes = geometry.inner() == 1;
   const auto [shorter, longer] = std::minmax(height.kernel, width.kernel);
+  if (shorter == 1 && !transposes) return longer >= 13;
   if (isa == Isa::avx512) return shorter >= (!transposes ? 6 : width.extent > 14 ? 9 : 5);
-  if (shorter == 1) return longer >= (transposes ? 7 : 16);
+  if (shorter == 1) return longer >= 7;
   return shorter >= (!transposes ? 5 : width.extent > 19 ? 6 : 4);
 }
 

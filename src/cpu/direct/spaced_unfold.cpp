@@ -49,7 +49,9 @@ Outcome spaced_unfold(const Descriptor& descriptor, const PlanContext& context) 
   if (const auto declined = check_vector_geometry(descriptor)) return *declined;
   const Geometry& geometry = descriptor.geometry;
   const Axis& width = geometry.axes[2];
-  const int64_t most_windows = width.dilation > 1 ? 16 : 7;  // The others are slow with gaps.
+  // Only a tile program also takes gaps, and it has a row of scratch for each phase of the stride.
+  const bool has_many_phases = width.stride >= (64 << 10) / size_of(descriptor.dtype);
+  const int64_t most_windows = width.dilation == 1 ? 7 : has_many_phases ? 256 : 16;
   if (!context.ignores_cost && (width.kernel < 64 || geometry.windows() > most_windows))
     return Declined{"the windows are many or narrow"};
   const Extents taps = tap_extents(geometry);

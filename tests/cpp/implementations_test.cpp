@@ -103,8 +103,9 @@ TEST(Implementations, TheFirstWithAPlanIsChosen) {
 TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
   const bool has_avx512 = cpu::available_isas().front() == cpu::Isa::avx512;
+  const bool has_avx2 = cpu::available_isas().front() == cpu::Isa::avx2;
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(56, 3, 1))),
-            has_avx512 ? "direct_rolling" : "direct_descend");
+            has_avx512 || has_avx2 ? "direct_rolling" : "direct_descend");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(320, 3, 2))), "direct_halve");
   const Slide three{40, 3, 1};
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, {DType::float32, 2, 8, {three, three, three}})),
@@ -112,7 +113,7 @@ TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   EXPECT_EQ(choice_for(descriptor_of(kMaxPoolWithArgmax, square(56, 5, 1))), "direct_descend");
   EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, square(56, 3, 1))), "direct_row_gather");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPoolWithArgmax, square(56, 7, 1))), "direct_slide");
-  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(512, 9, 1))), "direct_cascade");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(512, 11, 1))), "direct_cascade");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, square(640, 3, 2))), "direct_pairs");
   const Slide same{4, 3, 1, 1, 1, 1};
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, {DType::float32, 2, 64, {same, same}})),

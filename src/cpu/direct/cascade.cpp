@@ -267,6 +267,13 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
   const int64_t vectors = width.windows * geometry.inner() / lane_count(context.isa, bytes);
   const bool is_small = std::max(height.kernel, width.kernel) <= 5;
   if (vectors < (is_small || bytes == 1 ? 28 : 12)) return Declined{"the rows are short"};
+  if (lane_count(context.isa, bytes) >= 8 && has_plain_squares(descriptor) &&
+      !context.expects_nan) {
+    const bool waits =
+        width.kernel == 3 && (context.residence == Residence::memory || width.windows > 768);
+    if (!waits && (depth.kernel == 1 || width.windows <= 384))
+      return Declined{"four rows at a time load less"};
+  }
   // One pass waits for memory better, but reads each element again, and turns it into a key anew.
   const bool rereads_slowly = (bytes == 2 || context.isa == Isa::avx512) && geometry.taps() > 2 &&
                               bytes_moved(descriptor) < 32 << 20;

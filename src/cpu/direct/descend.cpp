@@ -220,6 +220,9 @@ bool beats_rolling(const Descriptor& descriptor, const PlanContext& context) {
   const Axis& width = geometry.axes[2];
   if (descriptor.dtype != DType::float32) return true;
   if (geometry.inner() >= lanes_of(descriptor, context)) return false;
+  if (context.isa == Isa::avx2 && context.residence != Residence::memory &&
+      has_plain_squares(descriptor))
+    return width.windows <= 44;
   return width.windows * geometry.inner() <= 32 ||
          (context.isa != Isa::avx512 && (width.kernel == 5 || geometry.inner() == 1));
 }

@@ -10,8 +10,8 @@
 
 #include "cpu/direct/direct.hpp"
 #include "cpu/direct/lines.hpp"
-#include "cpu/direct/shift-inl.hpp"
 #include "cpu/direct/strips.hpp"
+#include "cpu/direct/widths-inl.hpp"
 #include "cpu/direct/winner-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -27,11 +27,13 @@ using direct::Line;
 struct Band {
   int64_t src[direct::kTallestRolling + 3];
   int64_t dst[4];
+  bool is_first;  // Otherwise an earlier band looks for NaNs in all but the last four rows.
 };
 
 // The real planes under one plane of windows.
 struct Planes {
   int64_t src, count, pitch, dst;
+  bool only_last_is_new = false;  // Other windows look for NaNs in the others.
 };
 
 // Fetches memory in order, a band ahead, whichever way the band itself is gone through.
@@ -64,6 +66,26 @@ HWY_INLINE void pool_column(const Band& band, int64_t first, const Planes& plane
   Winner<D, false> winners[4]{};
   pool_quad(
       kRows + 3, [&](int64_t i) POOLFOLD_INLINE { return Winner<D, false>{rows[i]}; }, winners);
+  POOLFOLD_EACH(i) best[i] = winners[i].value;
+}
+
+// The same in fewer registers, for a band that is not the first and planes of which only the last
+// is new.
+template <int64_t kRows, int64_t kPlanes, class D>
+HWY_INLINE void pool_few_planes(const Band& band, const hn::TFromD<D>* const* planes,
+                                Poison<D>& poison, hn::Vec<D> (&best)[4]) {
+  Winner<D, false> winners[4]{};
+  Poison<D> own{hn::Zero(D())};
+  const auto fetch = [&](int64_t i) POOLFOLD_INLINE {
+    auto row = in_register(hn::LoadU(D(), planes[kPlanes - 1] + band.src[i]));
+    if (i >= kRows - 1) own.add(row);
+    own.sum = in_register(own.sum);
+    POOLFOLD_EACH_BELOW(plane, kPlanes - 1)
+      row = hn::Max(row, hn::LoadU(D(), planes[plane] + band.src[i]));
+    return Winner<D, false>{row};
+  };
+  pool_quad(kRows + 3, fetch, winners);
+  poison.add(own.sum);
   POOLFOLD_EACH(i) best[i] = winners[i].value;
 }
 
@@ -133,12 +155,11 @@ class ChannelRoller : Rolling<T> {
   }
 };
 
-// Lanes hold adjacent elements of a row, so an earlier column is a shift away. Each stage about
-// doubles the window, which ends at its own lane.
-template <class T, int64_t kRows>
+// Lanes hold adjacent elements of a row, so an earlier column is a shift away. `Width` is one of
+// widths-inl.hpp.
+template <class T, int64_t kRows, class Width>
 class RowRoller : Rolling<T> {
   using D = typename Number<T>::D;
-  static constexpr int64_t kStages = direct::doublings(kRows);
 
   struct Step {
     Clip<D> loaded, stored;
@@ -147,14 +168,11 @@ class RowRoller : Rolling<T> {
 
  public:
   HWY_INLINE RowRoller(const Rolling<T>& rolling, std::byte* scratch)
-      : Rolling<T>(rolling), steps_(reinterpret_cast<Step*>(scratch)) {
+      : Rolling<T>(rolling),
+        width_(rolling.width, rolling.channels),
+        steps_(reinterpret_cast<Step*>(scratch)) {
     const Axis& axis = rolling.width;
-    const int64_t inner = rolling.channels, pitch = axis.dilation * inner;
-    for (int64_t stage = 0, covered = 1; stage < kStages; ++stage) {
-      const int64_t taps = std::min(covered, axis.kernel - covered);
-      delays_[stage].set(kLanes<D> - taps * pitch);
-      covered += taps;
-    }
+    const int64_t inner = rolling.channels;
     const int64_t first = rolling.windows.begin * inner, end = rolling.windows.end * inner;
     lag_ = (axis.span() - 1 - axis.before) * inner;
     first_column_ = std::max<int64_t>(0, first - axis.before * inner);
@@ -172,43 +190,55 @@ class RowRoller : Rolling<T> {
     const int64_t end =
         first + (planes.count - 1) * planes.pitch + band.src[kRows + 2] + count_ * kLanes<D>;
     const bool in_tensor = first + band.src[0] >= 0 && end <= this->x.end - this->x.data;
-    return HWY_LIKELY(in_tensor) ? roll<true>(band, planes, prefetcher)
-                                 : roll_at_an_end(band, planes, prefetcher);
+    if (HWY_UNLIKELY(!in_tensor)) return roll<false, kAnyPlanes>(band, planes, prefetcher);
+    if (!band.is_first && planes.count == 1) return roll<true, 1>(band, planes, prefetcher);
+    if constexpr (kRows == 3) {
+      if (!band.is_first && planes.count <= 3 && planes.only_last_is_new)
+        return roll<true, 3>(band, planes, prefetcher);
+    }
+    return roll<true, kAnyPlanes>(band, planes, prefetcher);
   }
 
  private:
-  HWY_NOINLINE bool roll_at_an_end(const Band& band, const Planes& planes,
-                                   BandPrefetcher<T> prefetcher) const {
-    return roll<false>(band, planes, prefetcher);
-  }
+  static constexpr int64_t kAnyPlanes = 0;
 
   // Within the tensor, lanes past the end of a row are loaded like any others and dropped later.
-  template <bool kInTensor>
-  HWY_INLINE bool roll(const Band& band, const Planes& planes, BandPrefetcher<T> prefetcher) const {
+  template <bool kInTensor, int64_t kPlanes>
+  HWY_NOINLINE bool roll(const Band& band, const Planes& planes,
+                         BandPrefetcher<T> prefetcher) const {
     const D d;
     const auto input = this->x;
     const auto lowest = identity<Max>(d);
     int64_t src = planes.src + first_column_;
     Stored<T>* dst = this->y + (planes.dst + first_column_ - lag_);
     Poison<D> poison{hn::Zero(d)};
-    hn::Vec<D> earlier[4][kStages];
+    hn::Vec<D> earlier[4][Width::kStages];
     POOLFOLD_EACH(i)
-      POOLFOLD_EACH_BELOW(stage, kStages) earlier[i][stage] = lowest;
+      POOLFOLD_EACH_BELOW(stage, Width::kStages) earlier[i][stage] = lowest;
+    [[maybe_unused]] const T* columns[kPlanes + 1];  // The last real plane stands in for padding.
+    POOLFOLD_EACH_BELOW(i, kPlanes)
+      columns[i] = input.data + src + std::min(i, planes.count - 1) * planes.pitch;
     for (const Step *step = steps_, *last = step + count_; step != last; ++step) {
-      const auto read = [&](int64_t column, int64_t row) POOLFOLD_INLINE {
+      [[maybe_unused]] const auto read = [&](int64_t column, int64_t row) POOLFOLD_INLINE {
         if constexpr (kInTensor) return Number<T>::read(d, input + column, row, Whole{});
         return read_at_an_end(column + row, step->loaded);
       };
       hn::Vec<D> best[4];
-      pool_column<kRows>(band, src, planes, read, poison, best);
+      if constexpr (kPlanes == kAnyPlanes) {
+        pool_column<kRows>(band, src, planes, read, poison, best);
+      } else {
+        pool_few_planes<kRows, kPlanes>(band, columns, poison, best);
+        POOLFOLD_EACH_BELOW(i, kPlanes) {
+          columns[i] += kLanes<D>;
+          asm("" : "+r"(columns[i]));  // The planes share the rows' offsets.
+        }
+      }
       prefetcher.advance(4 * kLanes<D>, true);
       if (!step->loaded.is_whole) {
         POOLFOLD_EACH(i) best[i] = hn::IfThenElse(step->loaded.mask, best[i], lowest);
       }
-      POOLFOLD_EACH_BELOW(stage, kStages)
-        POOLFOLD_EACH(i) {
-          best[i] = hn::Max(best[i], delays_[stage].after(earlier[i][stage], best[i]));
-        }
+      POOLFOLD_EACH_BELOW(stage, Width::kStages)
+        POOLFOLD_EACH(i) best[i] = width_.widen(stage, earlier[i][stage], best[i]);
       with_lanes(d, step->stored, [&](auto lanes) POOLFOLD_INLINE {
         POOLFOLD_EACH(i) Number<T>::write(best[3 - i], d, dst + band.dst[3 - i], lanes);
       });
@@ -222,7 +252,7 @@ class RowRoller : Rolling<T> {
     return read_clipped_as_zeros<T>(D(), this->x, at, clip);
   }
 
-  Shift<D> delays_[kStages];
+  Width width_;
   Step* steps_;
   int64_t count_ = 0;
   int64_t first_column_;
@@ -237,21 +267,26 @@ HWY_NOINLINE bool pool_depth(Memory<T> x, const direct::Quad& planes, int64_t co
   using D = typename Number<T>::D;
   const D d;
   Poison<D> poison{hn::Zero(d)};
-  for (int64_t at = 0; at < count; at += kLanes<D>) {
+  constexpr int64_t kLine = kCacheLine / sizeof(T);
+  const auto pool_vector = [&](int64_t at, auto lanes) POOLFOLD_INLINE {
     Poison<D> own{hn::Zero(d)};
     Winner<D, false> best[4]{};
-    with_lanes(d, count - at, [&](auto lanes) POOLFOLD_INLINE {
-      const auto fetch = [&](int64_t i) POOLFOLD_INLINE {
-        prefetch(x.data + at, planes.at[i] + 16 * kLanes<D>);
-        const auto value = load(d, x + at, planes.at[i], lanes);
-        own.add(value);
-        return Winner<D, false>{value};
-      };
-      pool_quad(planes.count, fetch, best);
-    });
+    const auto from = x + at;
+    const auto fetch = [&](int64_t i) POOLFOLD_INLINE {
+      const auto value = in_register(load(d, from, planes.at[i], lanes));
+      own.add(value);
+      return Winner<D, false>{value};
+    };
+    pool_quad(planes.count, fetch, best);
     poison.add(own.sum);
     POOLFOLD_EACH(i) hn::Store(best[i].value, d, to + i * pitch + at);
+  };
+  int64_t at = 0;
+  for (; at + kLine <= count; at += kLine) {
+    POOLFOLD_EACH_BELOW(v, kLine / kLanes<D>) pool_vector(at + v * kLanes<D>, Whole{});
   }
+  for (; at < count; at += kLanes<D>)
+    with_lanes(d, count - at, [&](auto lanes) POOLFOLD_INLINE { pool_vector(at, lanes); });
   // A roller loads past the end of a row, and must find no NaN there.
   POOLFOLD_EACH(i) std::fill(to + i * pitch + count, to + (i + 1) * pitch, T{0});
   return !poison.is_nan();
@@ -278,8 +313,10 @@ bool roll(const Call& call, const Pointers& tensors, const Box& tile, std::byte*
   const Range held = height.elements_under(tile[kHeight]);
   const int64_t held_size = held.size() * call.x_pitches[kHeight];
   const int64_t held_pitch = direct::held_plane_pitch(held_size);
-  const auto maxima =
-      memory_of<T>(scratch + direct::kMostRollingSteps * direct::kRollingStepBytes, 4 * held_pitch);
+  constexpr int64_t kMargin = kCacheLine / sizeof(T);  // A roller may start before its row.
+  const auto maxima = memory_of<T>(scratch + direct::kMostRollingSteps * direct::kRollingStepBytes,
+                                   kMargin + 4 * held_pitch);
+  if (is_deep) std::fill_n(maxima.data, kMargin, T{0});
   // Rows are written in turn, and parts of a cache line would each go to memory alone.
   const bool streams =
       call.streams && kIsa == Isa::avx512 && geometry.inner() * sizeof(T) % kCacheLine == 0;
@@ -302,6 +339,7 @@ bool roll(const Call& call, const Pointers& tensors, const Box& tile, std::byte*
         last->src[i] = (line.first_element + line.nearest(i) * height.dilation) * src_row;
       POOLFOLD_EACH(i)
         last->dst[i] = (first + std::min(i, line.windows - 1) * height.dilation) * dst_row;
+      last->is_first = first < height.dilation;
       ++last;
     }
   }
@@ -321,15 +359,16 @@ bool roll(const Call& call, const Pointers& tensors, const Box& tile, std::byte*
         const direct::Quad quad(line, 0, [&](int64_t plane) {
           return (line.first_element + plane) * call.x_pitches[kDepth];
         });
-        if (!pool_depth(x + (entry + held.begin * src_row), quad, held_size, maxima.data,
+        if (!pool_depth(x + (entry + held.begin * src_row), quad, held_size, maxima.data + kMargin,
                         held_pitch))
           return false;
       }
       const Range taps = depth.real_taps(d);
       const int64_t pitch = depth.dilation * call.x_pitches[kDepth];
       const int64_t src = entry + depth.start(d) * call.x_pitches[kDepth] + taps.begin * pitch;
-      const Planes planes = is_deep ? Planes{turn * held_pitch - held.begin * src_row, 1, 0, dst}
-                                    : Planes{src, taps.size(), pitch, dst};
+      const Planes planes =
+          is_deep ? Planes{kMargin + turn * held_pitch - held.begin * src_row, 1, 0, dst}
+                  : Planes{src, taps.size(), pitch, dst, d >= depth.dilation};
       // The next plane, or with a deep window one of the next four, is new to the cache.
       const int64_t newest =
           entry + (depth.start(d) + depth.span() + (is_deep ? 3 : -1)) * call.x_pitches[kDepth];
@@ -340,6 +379,18 @@ bool roll(const Call& call, const Pointers& tensors, const Box& tile, std::byte*
     }
   }
   return true;
+}
+
+template <int64_t kRows>
+direct::Kernel row_roller([[maybe_unused]] const Axis& width, [[maybe_unused]] int64_t channels) {
+#if HWY_TARGET == HWY_AVX2
+  const int64_t pitch = width.dilation * channels;
+  if (width.kernel == kRows && pitch == 1)
+    return roll<float, RowRoller<float, kRows, FixedWidth<kRows, 1>>>;
+  if (kRows == 3 && width.kernel == 3 && pitch == 2)
+    return roll<float, RowRoller<float, 3, FixedWidth<3, 2>>>;
+#endif
+  return roll<float, RowRoller<float, kRows, AnyWidth<direct::doublings(kRows)>>>;
 }
 
 direct::Kernel choose_kernel(const Descriptor& descriptor) {
@@ -356,10 +407,10 @@ direct::Kernel choose_kernel(const Descriptor& descriptor) {
         if (rows.kernel == 3) return roll<T, ChannelRoller<T, 3>>;
         if (rows.kernel == 5) return roll<T, ChannelRoller<T, 5>>;
       } else if (longest_delay <= kCount && stages <= direct::doublings(rows.kernel)) {
-        if (rows.kernel == 3) return roll<T, RowRoller<T, 3>>;
-        if (rows.kernel == 5) return roll<T, RowRoller<T, 5>>;
-        if (rows.kernel == 7) return roll<T, RowRoller<T, 7>>;
-        if (rows.kernel == 9) return roll<T, RowRoller<T, 9>>;
+        if (rows.kernel == 3) return row_roller<3>(columns, channels);
+        if (rows.kernel == 5) return row_roller<5>(columns, channels);
+        if (rows.kernel == 7) return row_roller<7>(columns, channels);
+        if (rows.kernel == 9) return row_roller<9>(columns, channels);
       }
     }
     return nullptr;
@@ -388,7 +439,9 @@ Outcome rolling(const Descriptor& descriptor, const PlanContext& context) {
     return Declined{"no kernel has this window and type"};
   if (const auto declined = check_sliding_cost(descriptor, context)) return *declined;
   const int64_t lanes = lanes_of(descriptor, context);
-  if (!context.ignores_cost && context.isa != Isa::avx512 && !deep && geometry.inner() == 1 &&
+  const bool has_registers =
+      context.isa == Isa::avx512 || (context.isa == Isa::avx2 && has_plain_squares(descriptor));
+  if (!context.ignores_cost && !has_registers && !deep && geometry.inner() == 1 &&
       width.kernel > (width.windows < 2 * lanes ? 5 : 7))
     return Declined{"the stages of the width outgrow the registers"};
 
@@ -414,7 +467,7 @@ Outcome rolling(const Descriptor& descriptor, const PlanContext& context) {
   if (deep) {
     const int64_t held = std::min(tile[kHeight] + height.span() - 1, height.extent) * width.extent *
                          geometry.inner();
-    scratch += 4 * held_plane_pitch(held) * size_of(descriptor.dtype);
+    scratch += kCacheLine + 4 * held_plane_pitch(held) * size_of(descriptor.dtype);
   }
   return plan_tiles(descriptor, context, kernel, {windows, tile, scratch, 2});
 }

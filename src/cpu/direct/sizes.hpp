@@ -47,6 +47,17 @@ inline bool is_deep(const Geometry& geometry) {
   return depth.dilation == 1 && 5 <= depth.kernel && depth.kernel <= kTallestRolling &&
          width.extent * geometry.inner() <= (32 << 10) / rows;
 }
+
+// It is at its best on such channels-first windows, whose shifts are constants on AVX2.
+inline bool has_plain_squares(const Descriptor& descriptor) {
+  const Geometry& geometry = descriptor.geometry;
+  const auto& [depth, height, width] = geometry.axes;
+  return descriptor.dtype == DType::float32 && geometry.inner() == 1 &&
+         width.kernel == height.kernel && width.kernel % 2 == 1 && 3 <= width.kernel &&
+         width.kernel <= kTallestRolling && width.dilation == 1 && height.dilation == 1 &&
+         (depth.kernel <= 3 || is_deep(geometry));
+}
+
 constexpr int64_t held_plane_pitch(int64_t elements) { return round_up(elements, 64) + 16; }
 
 // `scan`: a block of channels is whole cache lines, and at least two vectors share its loops.

@@ -23,7 +23,7 @@ using Counts = hn::ScalableTag<int32_t>;
 using Bytes = hn::ScalableTag<uint8_t>;
 
 inline constexpr int64_t kStep = kLanes<Bytes>, kVectors = kStep / kLanes<Floats>;
-inline constexpr int64_t kAhead = 1024;  // elements, for prefetching
+inline constexpr int64_t kAhead = 2048;  // elements, for prefetching
 
 HWY_INLINE hn::Vec<Bytes> set(int64_t code) { return hn::Set(Bytes(), static_cast<uint8_t>(code)); }
 

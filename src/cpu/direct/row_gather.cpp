@@ -104,6 +104,7 @@ class RowGatherer {
         dst_plane_(rows_.height.windows * rows_.dst_length),
         src_step_(rows_.height.dilation * rows_.src_length),
         dst_step_(rows_.height.dilation * rows_.dst_length),
+        streams_(call.streams && rows_.dst_length % kLine == 0),
         grad_(memory_of<T>(tensors[0], volume(pooled_extents(call.geometry)))),
         codes_(static_cast<uint8_t*>(tensors[1])),
         dx_(static_cast<Stored<T>*>(tensors[2])),
@@ -129,7 +130,8 @@ class RowGatherer {
 
  private:
   static constexpr uint8_t kNoTap = 0xff;
-  static constexpr int64_t kAhead = 512;
+  static constexpr int64_t kLine = kCacheLine / sizeof(T);
+  static constexpr int64_t kAhead = 512, kAlong = 2048;  // for prefetching short rows and long ones
 
   // Rows of windows, from the first one over pixel 0 on.
   struct Windows {
@@ -189,21 +191,29 @@ class RowGatherer {
   HWY_NOINLINE void gather_rows(const direct::Line& line, int64_t src, Stored<T>* dx) const {
     const Floats d;
     const WindowRow<T> row(rows_.tap_pitch);
-    const int64_t last = rows_.dst_length - kLanes<Floats>, ahead = 2 * rows_.tap_pitch + kAhead;
+    const int64_t length = rows_.dst_length, ahead = 2 * rows_.tap_pitch + kAlong;
     uint8_t* const codes = copied_codes_;
     std::fill_n(reinterpret_cast<float*>(waiting_), 2 * rows_.pitch, 0.0F);
     for_each_step(line, [&](auto adds, bool writes) POOLFOLD_INLINE {
       Stored<T>* const terms = adds ? copy_codes(src) : copied_terms_;
       Sums* waiting = waiting_;
-      const auto step = [&](int64_t at) POOLFOLD_INLINE {
-        prefetch_near(terms, at + ahead);
-        prefetch_near(dx, at + kAhead);
+      const auto step = [&](int64_t at, auto lanes) POOLFOLD_INLINE {
         const auto sums = adds ? row.add(terms + at, codes + at, *waiting) : waiting->advance();
-        if (writes) Number<T>::write_sum(sums, d, dx + at, Whole{});
+        if (writes) Number<T>::write_sum(sums, d, dx + at, lanes);
         ++waiting;
       };
-      for (int64_t at = 0; at < last; at += kLanes<Floats>) step(at);
-      step(last);
+      const auto write_lines = [&](auto lanes) POOLFOLD_INLINE {
+        int64_t at = 0;
+        for (; at + kLine <= length; at += kLine) {
+          prefetch_near(terms, at + ahead);
+          if (std::is_same_v<decltype(lanes), Whole>) prefetch_near(dx, at + kAlong);
+          POOLFOLD_EACH_BELOW(v, kLine / kLanes<Floats>) step(at + v * kLanes<Floats>, lanes);
+        }
+        return at;
+      };
+      for (int64_t at = streams_ ? write_lines(Streamed{}) : write_lines(Whole{}); at < length;
+           at += kLanes<Floats>)
+        step(std::min(at, length - kLanes<Floats>), Whole{});
       src += src_step_;
       if (writes) dx += dst_step_;
     });
@@ -235,7 +245,7 @@ class RowGatherer {
     const uint8_t* const from = codes_ + src;
     uint8_t* const to = copied_codes_ + rows_.before;
     for (int64_t at = 0; at < length; at += kLanes<decltype(d)>) {
-      prefetch_near(from, at + 2 * kAhead);
+      prefetch_near(from, at + kAlong);
       hn::StoreU(hn::LoadU(d, from + at), d, to + at);
     }
     hn::StoreU(hn::Set(d, kNoTap), d, to + length);
@@ -245,6 +255,7 @@ class RowGatherer {
   direct::GatheredRows rows_;
   int64_t src_plane_, dst_plane_;
   int64_t src_step_, dst_step_;  // from one row of a line to the next
+  bool streams_;
   Memory<Stored<T>> grad_;
   uint8_t* codes_;
   Stored<T>* dx_;

@@ -14,6 +14,10 @@ namespace {
 constexpr int64_t kMinCostPerThread = 192 << 10;
 constexpr int64_t kChunksPerThread = 16;
 
+// A processor that sees a stride prefetches many steps past the end of one thread's scratch, and
+// would take the next thread's lines away from it. The gap is never touched.
+constexpr int64_t kScratchGap = 64 << 10;
+
 // One thread's stretch of the items. A thread that is done helps with those of the others.
 struct alignas(kCacheLine) Stretch {
   std::atomic<int64_t> next{0};
@@ -24,7 +28,7 @@ struct Team {
   Body body;
   const void* context;
   std::byte* scratch;
-  int64_t scratch_bytes;
+  int64_t scratch_pitch;
   int64_t chunk;
   std::vector<Stretch> stretches;
 };
@@ -32,7 +36,7 @@ struct Team {
 void work_as_member(void* context, int member) noexcept {
   Team& team = *static_cast<Team*>(context);
   const IeeeMode ieee_mode;
-  Worker worker{team.scratch + member * team.scratch_bytes};
+  Worker worker{team.scratch + member * team.scratch_pitch};
   for (size_t i = 0; i < team.stretches.size(); ++i) {
     Stretch& stretch = team.stretches[(member + i) % team.stretches.size()];
     while (stretch.next.load(std::memory_order_relaxed) < stretch.end) {
@@ -49,8 +53,9 @@ void share(const Executor& executor, const Work& work, Body body, const void* co
   if (work.items == 0) return;
   const int64_t threads = std::max<int64_t>(
       1, std::min({int64_t{executor.num_threads()}, work.items, work.cost / kMinCostPerThread}));
-  const int64_t scratch_bytes = round_up(work.scratch_bytes, kCacheLine);
-  const Buffer scratch(threads * scratch_bytes);
+  const int64_t gap = work.scratch_bytes > 0 ? kScratchGap : 0;
+  const int64_t scratch_pitch = round_up(work.scratch_bytes, kCacheLine) + gap;
+  const Buffer scratch(threads * scratch_pitch - gap);
   if (threads == 1) {
     const IeeeMode ieee_mode;
     Worker worker{scratch.data()};
@@ -58,7 +63,7 @@ void share(const Executor& executor, const Work& work, Body body, const void* co
   }
 
   const int64_t chunk = ceil_div(work.items, threads * kChunksPerThread);
-  Team team{body, context, scratch.data(), scratch_bytes, chunk, std::vector<Stretch>(threads)};
+  Team team{body, context, scratch.data(), scratch_pitch, chunk, std::vector<Stretch>(threads)};
   for (int64_t i = 0, begin = 0; i < threads; ++i) {
     team.stretches[i].next = begin;
     begin += work.items / threads + (i < work.items % threads ? 1 : 0);

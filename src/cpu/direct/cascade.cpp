@@ -292,7 +292,7 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
 }
 
 Extents choose_tile(const Descriptor& descriptor, const PlanContext& context) {
-  constexpr int64_t kRingBytes = 768 << 10, kShortestRunBytes = 4 << 10;
+  constexpr int64_t kRingBytes = 768 << 10, kShortestRunBytes = 4 << 10, kLongRunBytes = 32 << 10;
   const Geometry& geometry = descriptor.geometry;
   const Axes& axes = geometry.axes;
   const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
@@ -313,8 +313,9 @@ Extents choose_tile(const Descriptor& descriptor, const PlanContext& context) {
     tile[kHeight] = even_part(windows[kHeight], std::max(fitting, rows));
   }
   // A thread gets several tiles where their halos cost little, and otherwise one.
-  tile =
-      shrink_tile(tile, fair_share(descriptor, context, volume(windows)), times_the_halo(24), unit);
+  Extents cheap = times_the_halo(24);
+  cheap[kWidth] += kLongRunBytes / pixel_bytes;
+  tile = shrink_tile(tile, fair_share(descriptor, context, volume(windows)), cheap, unit);
   return shrink_tile(tile, ceil_div(volume(windows), context.threads), times_the_halo(2), unit);
 }
 

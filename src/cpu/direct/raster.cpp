@@ -41,6 +41,7 @@ class RasterPooler {
   using W = Winner<D, kWithCodes>;
   static constexpr int64_t kChannels = kVectors * kLanes<D>;
   static constexpr int64_t kLines = ceil_div(kChannels * sizeof(T), kCacheLine);
+  static constexpr int64_t kAhead = 2048 / sizeof(T);  // in y
 
  public:
   using Lane = hn::TFromD<D>;
@@ -98,6 +99,7 @@ class RasterPooler {
         code_bytes_(call.code_bytes()),
         streams_(call.streams && call.codes != Codes::match &&
                  kChannels * sizeof(T) % kCacheLine == 0 && call.geometry.inner() % kChannels == 0),
+        is_sequence_(call.geometry.taps() == call.geometry.axes[2].kernel),
         carry_(carry),
         poison_{hn::Zero(D())} {}
 
@@ -111,6 +113,13 @@ class RasterPooler {
 
   HWY_INLINE void pool_run(Run run, const direct::PrefetchPace& pace) {
     const int64_t last = run.channels - kChannels, step = pace.step, distance = pace.distance;
+    if constexpr (!kWithCodes) {
+      if (is_sequence_ && carry_.maxima == nullptr && run.channels % kChannels == 0) {
+        if (run.taps.columns == 2) return pool_sequence<2>(run);
+        if (run.taps.columns == 3) return pool_sequence<3>(run);
+        if (run.taps.columns == 4) return pool_sequence<4>(run);
+      }
+    }
     const auto pool_all = [&](auto is_paced) POOLFOLD_INLINE {
       do {
         const auto* fetched = reinterpret_cast<const std::byte*>(x_.data + pace.start_for(run.dst));
@@ -134,6 +143,31 @@ class RasterPooler {
     } else {
       pool_all(std::false_type());
     }
+  }
+
+  // Windows of one row, whose loops would cost more than their few taps.
+  template <int64_t kTaps>
+  HWY_INLINE void pool_sequence(const Run& run) {
+    const int64_t pitch = run.taps.pitch, channels = run.channels, gap = run.src_step - channels;
+    const auto pool_all = [&](auto lanes) POOLFOLD_INLINE {
+      auto x = x_ + (run.src + run.taps.first_row->offset);
+      Element* y = y_.data + run.dst;
+      for (int64_t left = run.windows; left > 0; --left, x = x + gap) {
+        for (const Element* const end = y + channels; y != end; y += kChannels, x = x + kChannels) {
+          hn::Vec<D> best[kVectors], own[kVectors];
+          POOLFOLD_EACH_BELOW(tap, kTaps) {
+            prefetch_next(x.data + tap * pitch + 8192 / sizeof(T), kChannels);
+            POOLFOLD_EACH_BELOW(v, kVectors) own[v] = read(x, tap * pitch + v * kLanes<D>);
+            poison_.add(own);
+            POOLFOLD_EACH_BELOW(v, kVectors) best[v] = tap == 0 ? own[v] : hn::Max(best[v], own[v]);
+          }
+          if (std::is_same_v<decltype(lanes), Whole>) prefetch_next(y + kAhead, kChannels);
+          POOLFOLD_EACH_BELOW(v, kVectors)
+            store(Key::to_bits(best[v]), D(), y + v * kLanes<D>, lanes);
+        }
+      }
+    };
+    streams_ ? pool_all(Streamed{}) : pool_all(Whole{});
   }
 
   template <class Prefetch>
@@ -190,7 +224,7 @@ class RasterPooler {
     for (int64_t at = 0; kWithCodes && at < kChannels * code_bytes_; at += kCacheLine)
       prefetch_near(static_cast<std::byte*>(codes_) + 2048, dst * code_bytes_ + at);
     if (streams_) return write_values(Streamed{});
-    prefetch_next(y_.data + dst + 2048 / sizeof(T), kChannels);
+    prefetch_next(y_.data + dst + kAhead, kChannels);
     write_values(Whole{});
   }
 
@@ -198,7 +232,7 @@ class RasterPooler {
   void* codes_;
   Codes coding_;
   int64_t code_bytes_;
-  bool streams_;
+  bool streams_, is_sequence_;
   Carry<Lane> carry_;
   Poison<D> poison_;
 };

@@ -205,7 +205,7 @@ bool beats_scatters(const Descriptor& descriptor, const PlanContext& context) {
   if (geometry.axes[2].extent * pixel_bytes < 512) return false;
   // A walk along a dilated row divides at each pixel.
   if (has_gaps(geometry.axes[2]) && pixel_bytes < 64) return false;
-  if (geometry.is_global()) return geometry.taps() <= 32;
+  if (geometry.is_global()) return geometry.taps() <= (geometry.inner() >= 1024 ? 100 : 32);
   const double terms = terms_per_element(geometry);
   const double most_visits = lanes_of(descriptor, context) * (1.25 * terms + 0.05);
   return !windows_overlap(geometry) ||

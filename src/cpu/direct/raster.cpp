@@ -114,7 +114,7 @@ class RasterPooler {
   HWY_INLINE void pool_run(Run run, const direct::PrefetchPace& pace) {
     const int64_t last = run.channels - kChannels, step = pace.step, distance = pace.distance;
     if constexpr (!kWithCodes) {
-      if (is_sequence_ && carry_.maxima == nullptr && run.channels % kChannels == 0) {
+      if (is_sequence_ && step > 0 && carry_.maxima == nullptr && run.channels % kChannels == 0) {
         if (run.taps.columns == 2) return pool_sequence<2>(run);
         if (run.taps.columns == 3) return pool_sequence<3>(run);
         if (run.taps.columns == 4) return pool_sequence<4>(run);
@@ -301,7 +301,10 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
   const Geometry& geometry = descriptor.geometry;
   const bool has_codes = descriptor.codes != Codes::none;
   const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
-  // Other kernels pay more for indices, and no width of the pixels outweighs that.
+  if (has_codes && context.residence == Residence::memory && pixel_bytes >= 1 << 10 &&
+      geometry.axes[2].kernel * pixel_bytes >= 20 << 10 && !windows_overlap(geometry))
+    return Declined{"a block of channels would take long strides through memory"};
+  // Other kernels pay more for indices.
   if (descriptor.codes == Codes::indices && geometry.taps() <= 49 &&
       visits_per_element(geometry) <= 16)
     return std::nullopt;

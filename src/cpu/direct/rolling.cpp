@@ -444,6 +444,8 @@ Outcome rolling(const Descriptor& descriptor, const PlanContext& context) {
   if (!context.ignores_cost && !has_registers && !deep && geometry.inner() == 1 &&
       width.kernel > (width.windows < 2 * lanes ? 5 : 7))
     return Declined{"the stages of the width outgrow the registers"};
+  if (!context.ignores_cost && depth.kernel > 1 && geometry.inner() >= lanes && height.windows < 6)
+    return Declined{"a band would have idle rows"};
 
   const Extents windows = pooled_extents(geometry);
   Extents tile = windows;

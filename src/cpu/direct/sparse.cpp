@@ -120,6 +120,7 @@ bool is_sparse(const Descriptor& descriptor) {
   const Axis& width = geometry.axes[2];
   const double entries = 1.0 * geometry.taps() * geometry.windows() / geometry.pixels();
   const bool fills_rows = width.kernel <= 3 || width.windows >= 8;
+  if (geometry.windows() < 8 && geometry.pixels() < 64) return false;  // A list serves all planes.
   if (width.kernel > 8 || geometry.taps() > 128) return false;  // Each tile sets each tap up.
   if (descriptor.kind == Kind::fold)
     return entries <= (width.stride >= 3 && fills_rows ? 0.36 : 0.1);

@@ -471,7 +471,7 @@ Outcome taps(const Descriptor& given, const PlanContext& context) {
     }
     if (visits_per_element(geometry) > 8) return Declined{"the windows overlap too far"};
     if (width.dilation > 1 && !is_short(width, lanes) &&
-        (geometry.taps() > width.kernel || width.kernel < 8 || width.span() > 3 * width.stride)) {
+        (geometry.taps() > width.kernel || width.kernel < 8 || width.span() > 4 * width.stride)) {
       return Declined{"the gaps would be read too often"};
     }
   }

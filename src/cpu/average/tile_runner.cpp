@@ -4,6 +4,8 @@
 #include <new>
 #include <utility>
 
+#include "cpu/direct/windows.hpp"
+
 namespace poolfold::cpu::average {
 namespace {
 
@@ -99,8 +101,13 @@ class TileRunner {
       counts[kDepth + i] = range.size();
       if (!changes(factors_[i], {range.begin, range.end})) continue;
       changed = true;
-      for (int64_t at = 0; at < range.size(); ++at) {
-        factor[at] = static_cast<Sum>(divisor_factor(passes_.divisor, axes, i, range.begin + at));
+      // The windows without padding have one factor, which may be needed anew for each tile.
+      const Range whole =
+          axes[i].spacing == Spacing::even ? direct::whole_windows(axes[i]) : Range{};
+      for (int64_t window = range.begin, end = 0; window < range.end; window = end) {
+        end = whole.contains(window) ? std::min(whole.end, range.end) : window + 1;
+        std::fill(factor + (window - range.begin), factor + (end - range.begin),
+                  static_cast<Sum>(divisor_factor(passes_.divisor, axes, i, window)));
       }
     }
     const bool by_lanes = counts[kWidth] > 1 && passes_.geometry.inner() == 1 && passes_.lanes > 1;

@@ -278,10 +278,14 @@ Outcome axiswise(const Descriptor& descriptor, const PlanContext& context) {
 
   // A tile pools the rows and planes around it again, so it is cut last on those axes.
   const Extents rows = {geometry.outer(), depth.extent, height.extent, 1, 1};
-  const Extents least = {1, 8 * depth.span() - 7, by_planes ? height.extent : 8 * height.span(), 1,
-                         1};
-  Extents tile = shrink_tile(rows, fair_share(descriptor, context, volume(rows)), least,
-                             {1, 1, by_planes ? height.extent : 1, 1, 1});
+  const Extents unit = {1, 1, by_planes ? height.extent : 1, 1, 1};
+  const auto times_the_halo = [&](int64_t times) {
+    return Extents{1, 1 + times * (depth.span() - 1),
+                   by_planes ? height.extent : times * height.span(), 1, 1};
+  };
+  Extents tile =
+      shrink_tile(rows, fair_share(descriptor, context, volume(rows)), times_the_halo(8), unit);
+  tile = shrink_tile(tile, ceil_div(volume(rows), context.threads), times_the_halo(2), unit);
   const auto scratch = [&] { return AxiswiseScratch(geometry, tile[kHeight], step).bytes(); };
   while (!by_planes && tile[kHeight] > 2 * height.span() && scratch() > kMostScratchBytes)
     tile[kHeight] = ceil_div(tile[kHeight], 2);

@@ -17,59 +17,91 @@ namespace {
 
 using direct::ListedTap;
 
+constexpr int64_t kUnrolled = 4;
+
 // `is_real(tap)` fails only for an argmax that no pooling gave, so its branches predict well.
-template <class T, class Code, class IsReal>
+// `sum_at(place, channel)` finds an element of the image.
+template <class T, class Code, class IsReal, class SumAt>
 HWY_INLINE void add_window(const T* grad, const Code* codes, int64_t channels,
-                           const ListedTap* taps, int64_t tap_count, T* image, int64_t start,
-                           IsReal is_real) {
+                           const ListedTap* taps, int64_t tap_count, int64_t start, IsReal is_real,
+                           SumAt sum_at) {
   const auto add = [&](int64_t c) POOLFOLD_INLINE {
     if (HWY_LIKELY(codes[c] < tap_count && is_real(taps[codes[c]])))
-      image[start + taps[codes[c]].offset + c] += grad[c];
+      *sum_at(start + taps[codes[c]].offset + c, c) += grad[c];
   };
-  for (; channels >= kBlock; channels -= kBlock, grad += kBlock, codes += kBlock, start += kBlock)
-    POOLFOLD_EACH(c) add(c);
+  for (; channels >= kUnrolled;
+       channels -= kUnrolled, grad += kUnrolled, codes += kUnrolled, start += kUnrolled)
+    POOLFOLD_EACH_BELOW(c, kUnrolled) add(c);
   for (int64_t c = 0; c < channels; ++c) add(c);
 }
 
-// A tile has a strip of the channels of whole images.
+// The channels of a band of one image: a stretch of its pixels, which is whole on the inner axes.
+template <class T, class Code>
+void scatter_strip(const Call& call, const Pointers& tensors, const Box& band,
+                   const ListedTap* taps) {
+  const Geometry& geometry = call.geometry;
+  const Axes axes = geometry.axes;
+  const int64_t inner = geometry.inner(), channels = band[kInner].size();
+  const int64_t tap_count = geometry.taps(), size = volume(extents_of(band)) / channels * inner;
+  const int64_t first = offset_of(corner_of(band), call.x_pitches);
+  T* const image = static_cast<T*>(tensors[2]) + first;
+  for (int64_t at = 0; at < size; at += inner) fill_with_zeros(image + at, channels);
+  Box windows = band;
+  windows[kInner].end = band[kInner].begin + 1;
+  for (size_t i = 0; i < 3; ++i) windows[kDepth + i] = axes[i].windows_over(band[kDepth + i]);
+  T spare[kUnrolled] = {};  // for the terms of other bands, as a branch on each would be a guess
+  T* const homes[] = {spare, image};
+  for_each_index(windows, [&](const Index& window) HWY_ATTR {
+    Index corner = window;
+    Range real[3];
+    int64_t real_count = 1;
+    bool is_inside = true;
+    for (size_t i = 0; i < 3; ++i) {
+      const int64_t own = window[kDepth + i];
+      const Range under = axes[i].elements_under({own, own + 1});
+      real[i] = axes[i].real_taps(own);
+      real_count *= real[i].size();
+      corner[kDepth + i] = axes[i].start(own);
+      is_inside &= band[kDepth + i].begin <= under.begin && under.end <= band[kDepth + i].end;
+    }
+    const int64_t src = offset_of(window, call.y_pitches);
+    const auto add = [&](auto is_real, auto sum_at) POOLFOLD_INLINE {
+      add_window(static_cast<const T*>(tensors[0]) + src,
+                 static_cast<const Code*>(tensors[1]) + src, channels, taps, tap_count,
+                 offset_of(corner, call.x_pitches) - first, is_real, sum_at);
+    };
+    const auto add_real = [&](auto sum_at) POOLFOLD_INLINE {
+      if (real_count == tap_count)
+        return add([](const ListedTap& /*tap*/) { return true; }, sum_at);
+      const auto is_real = [&](const ListedTap& tap) {
+        return real[0].contains(tap.of[0]) && real[1].contains(tap.of[1]) &&
+               real[2].contains(tap.of[2]);
+      };
+      add(is_real, sum_at);
+    };
+    if (is_inside) return add_real([=](int64_t place, int64_t /*c*/) { return image + place; });
+    add_real([&homes, size](int64_t place, int64_t c) {
+      const bool is_own = static_cast<uint64_t>(place) < static_cast<uint64_t>(size);
+      return homes[is_own] + (c + is_own * (place - c));
+    });
+  });
+}
+
+// A thread owns whole pixels. Where two threads wrote strips of one image, their prefetchers would
+// take each other's lines, which costs several times the work.
 template <class T, class Code>
 bool scatter_channels(const Call& call, const Pointers& tensors, const Box& tile,
                       std::byte* scratch) {
-  const Geometry& geometry = call.geometry;
-  const Axes axes = geometry.axes;
-  const int64_t inner = geometry.inner(), channels = tile[kInner].size();
   auto* const taps = reinterpret_cast<ListedTap*>(scratch);
-  const int64_t tap_count = direct::list_taps(geometry, taps) - taps;
-  const Box windows = direct::spatial_box(pooled_extents(geometry));
+  direct::list_taps(call.geometry, taps);
+  const int64_t strip = direct::scattered_strip(call, extents_of(tile));
+  Box band = tile;
   for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
-    T* const image =
-        static_cast<T*>(tensors[2]) + outer * call.x_pitches[kOuter] + tile[kInner].begin;
-    for (int64_t pixel = 0; pixel < geometry.pixels(); ++pixel)
-      fill_with_zeros(image + pixel * inner, channels);
-    int64_t src = outer * call.y_pitches[kOuter] + tile[kInner].begin;
-    for_each_index(windows, [&](const Index& window) HWY_ATTR {
-      Range real[3];
-      int64_t start = 0, real_count = 1;
-      for (size_t i = 0; i < 3; ++i) {
-        real[i] = axes[i].real_taps(window[kDepth + i]);
-        real_count *= real[i].size();
-        start += axes[i].start(window[kDepth + i]) * call.x_pitches[kDepth + i];
-      }
-      const auto add = [&](auto is_real) POOLFOLD_INLINE {
-        add_window(static_cast<const T*>(tensors[0]) + src,
-                   static_cast<const Code*>(tensors[1]) + src, channels, taps, tap_count, image,
-                   start, is_real);
-      };
-      if (real_count == tap_count) {
-        add([](const ListedTap& /*tap*/) { return true; });
-      } else {
-        add([&](const ListedTap& tap) {
-          return real[0].contains(tap.of[0]) && real[1].contains(tap.of[1]) &&
-                 real[2].contains(tap.of[2]);
-        });
-      }
-      src += inner;
-    });
+    band[kOuter] = {outer, outer + 1};
+    for (int64_t channel = 0; channel < tile[kInner].end; channel += strip) {
+      band[kInner] = {channel, std::min(channel + strip, tile[kInner].end)};
+      scatter_strip<T, Code>(call, tensors, band, taps);
+    }
   }
   return true;
 }
@@ -95,7 +127,7 @@ HWY_AFTER_NAMESPACE();
 namespace poolfold::cpu::direct {
 
 Outcome channel_scatter(const Descriptor& descriptor, const PlanContext& context) {
-  constexpr int64_t kMostTaps = 4096, kCachedBytes = 512 << 10, kShortestRunBytes = 1 << 10;
+  constexpr int64_t kMostTaps = 4096;
   if (const auto declined = check_vectors(descriptor, context)) return *declined;
   const Geometry& geometry = descriptor.geometry;
   const int64_t inner = geometry.inner(), bytes = size_of(descriptor.dtype);
@@ -107,17 +139,19 @@ Outcome channel_scatter(const Descriptor& descriptor, const PlanContext& context
   if (!context.ignores_cost && (inner * bytes < 256 || !windows_overlap(geometry) ||
                                 terms_per_element(geometry) > most_terms))
     return Declined{"the terms are many, or the windows apart"};
-  const int64_t narrowest = kShortestRunBytes / bytes;
-  const int64_t widest = std::min(ceil_div(inner, ceil_div(context.threads, geometry.outer())),
-                                  kCachedBytes / (geometry.pixels() * bytes));
-  const Extents strips = {geometry.outer(), 1, 1, 1, inner};
-  const int64_t strip = std::min(inner, even_part(inner, std::max(widest, narrowest), kCacheLine));
-  const Extents tile = {strip < inner ? 1 : fair_share(descriptor, context, geometry.outer()), 1, 1,
-                        1, strip};
-  if (!context.ignores_cost && geometry.pixels() * strip * bytes > 4 * kCachedBytes)
+  // An image has as few bands as keep the threads busy, since each looks at the windows over it.
+  const Extents pixels = image_extents(geometry);
+  const int64_t bands = ceil_div(context.threads, geometry.outer());
+  Extents tile = pixels;
+  tile[kOuter] = bands > 1 ? 1 : fair_share(descriptor, context, geometry.outer());
+  const size_t dim = pixels[kDepth] > 1 ? kDepth : pixels[kHeight] > 1 ? kHeight : kWidth;
+  tile[dim] = ceil_div(pixels[dim], bands);
+  const int64_t strip_bytes =
+      tile[kDepth] * tile[kHeight] * tile[kWidth] * scattered_strip(descriptor, tile) * bytes;
+  if (!context.ignores_cost && strip_bytes > 4 * kScatteredStripBytes)
     return Declined{"the images are large"};
   return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
-                    {strips, tile, geometry.taps() * int64_t{sizeof(ListedTap)}, 2});
+                    {pixels, tile, geometry.taps() * int64_t{sizeof(ListedTap)}, 2});
 }
 
 }  // namespace poolfold::cpu::direct

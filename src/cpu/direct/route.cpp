@@ -192,7 +192,7 @@ HWY_AFTER_NAMESPACE();
 namespace poolfold::cpu::direct {
 
 Outcome route(const Descriptor& descriptor, const PlanContext& context) {
-  constexpr int64_t kPixelsPerLook = 16, kFewestChannels = 32;
+  constexpr int64_t kPixelsPerLook = 16, kFewestChannels = 32, kMostBands = 4;
   const Geometry& geometry = descriptor.geometry;
   const int64_t pixels = geometry.pixels(), windows = geometry.windows(), inner = geometry.inner();
   const Extents extents = {geometry.outer(), 1, 1, pixels, inner};
@@ -204,10 +204,9 @@ Outcome route(const Descriptor& descriptor, const PlanContext& context) {
     const int64_t share = fair_share(descriptor, context, geometry.outer() * pixels);
     tile[kWidth] = even_part(pixels, std::max(share, kPixelsPerLook * windows));
   } else if (size_of(descriptor.dtype) > 2) {
-    // Strips of channels defeat the prefetchers, so they are for idle threads, and 1 KiB or wider.
-    const int64_t strips = std::min(ceil_div(context.threads, geometry.outer()),
-                                    std::max<int64_t>(1, inner * size_of(descriptor.dtype) >> 10));
-    tile[kInner] = std::min(inner, round_up(ceil_div(inner, strips), kFewestChannels));
+    // Idle threads get bands too. In strips of channels they would take each other's cache lines.
+    tile[kWidth] =
+        ceil_div(pixels, std::min(ceil_div(context.threads, geometry.outer()), kMostBands));
   } else {
     const int64_t share = fair_share(descriptor, context, geometry.outer() * inner);
     const int64_t in_cache = kRoutedSums / 2 / pixels + 1;

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/descriptor.hpp"
+#include "cpu/box.hpp"
 #include "cpu/runtime/cache_size.hpp"
 
 namespace poolfold::cpu::direct {
@@ -143,6 +144,17 @@ struct ScatteredSums {
   int64_t pitch, count;
   int64_t spare;  // the place of the terms that reach no pixel
 };
+
+// `channel_scatter`: how many channels of a tile's image stay in the cache, in runs of at least
+// 1 KiB.
+inline constexpr int64_t kScatteredStripBytes = 512 << 10;
+inline int64_t scattered_strip(const Descriptor& descriptor, const Extents& tile) {
+  const int64_t bytes = size_of(descriptor.dtype);
+  const int64_t fitting =
+      kScatteredStripBytes / bytes / (tile[kDepth] * tile[kHeight] * tile[kWidth]);
+  const int64_t strips = ceil_div(tile[kInner], std::max(fitting, (1 << 10) / bytes));
+  return std::min(tile[kInner], round_up(ceil_div(tile[kInner], strips), kCacheLine));
+}
 
 // `gather`: the rows of pixels whose sums are in registers together.
 inline constexpr int64_t kBlockRows = 4;

@@ -52,6 +52,9 @@ void add_rows(const Patch<T>& given, int64_t first_row) {
   const Patch<T> patch = given;  // No store can change a copy, so it stays in registers.
   const int64_t pitch = round_up(patch.channels, kN);
   Wide<T>* const lines = patch.scratch + average::kColumnLevels * pitch;
+  // The hardware is quicker with the long runs of wide pixels.
+  constexpr int64_t kAhead = 1024 / sizeof(T);
+  const bool prefetches = patch.pixel_pitch < kAhead;
   auto pixel = patch.corner + first_row * patch.row_pitch;
   for (int64_t column = 0; column < patch.columns; ++column, pixel = pixel + patch.pixel_pitch) {
     Carries<Wide<T>> carries;
@@ -63,8 +66,10 @@ void add_rows(const Patch<T>& given, int64_t first_row) {
       auto terms = pixel + c;
       hn::Vec<D> sums[kVectors];
       POOLFOLD_EACH_BELOW(v, kVectors) sums[v] = Number<T>::read(d, terms, v * kN, lanes);
+      if (prefetches) prefetch_next(terms.data + kAhead, kVectors * kN);
       POOLFOLD_EACH_BELOW(i, kRows - 1) {
         terms = terms + patch.row_pitch;
+        if (prefetches) prefetch_next(terms.data + kAhead, kVectors * kN);
         POOLFOLD_EACH_BELOW(v, kVectors) sums[v] += Number<T>::read(d, terms, v * kN, lanes);
       }
       for (int64_t i = 0; i < carries.count; ++i)

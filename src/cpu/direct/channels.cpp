@@ -48,6 +48,18 @@ struct ValueReducer {
   }
 };
 
+constexpr int64_t kAhead = 1024;  // results, for prefetching
+
+// `index` is what the window's start adds to a code.
+template <class DI, class Lanes>
+HWY_INLINE void close_codes(DI di, hn::Vec<DI> code, int64_t index, void* codes, int64_t code_bytes,
+                            int64_t dst, Lanes lanes) {
+  if (code_bytes == sizeof(int64_t))
+    prefetch_next(static_cast<int64_t*>(codes) + dst + kAhead, kLanes<DI>);
+  write_codes(di, code + hn::Set(di, static_cast<hn::TFromD<DI>>(index)), codes, code_bytes, dst,
+              lanes);
+}
+
 // With `kMatches`, the winner is the first element that equals the given y.
 template <class T, bool kMatches>
 struct CodeReducer {
@@ -86,13 +98,60 @@ struct CodeReducer {
   }
   template <class Lanes>
   HWY_INLINE void close(State best, int64_t dst, int64_t index, Lanes lanes) const {
-    constexpr int64_t kAhead = 1024;
     prefetch_near(y.data, dst + kAhead);
-    if (code_bytes == sizeof(int64_t))
-      prefetch_next(static_cast<int64_t*>(codes) + dst + kAhead, kLanes<D>);
     if (!kMatches) Number<T>::write(best.value, D(), y.data + dst, lanes);
-    const auto code = best.code + hn::Set(DI(), static_cast<hn::TFromD<DI>>(index));
-    write_codes(DI(), code, codes, code_bytes, dst, lanes);
+    close_codes(DI(), best.code, index, codes, code_bytes, dst, lanes);
+  }
+};
+
+// For integers of 8 or 16 bits, where the codes fit 15. A vector then holds twice as many.
+template <class T>
+struct ShortCodeReducer {
+  using D = hn::ScalableTag<int16_t>;
+  using Element = T;
+  using State = Winner<D, true>;
+  T* y;
+  void* codes;
+  int64_t code_bytes;
+
+  ShortCodeReducer(const Call& call, const Pointers& tensors)
+      : y(static_cast<T*>(tensors[1])), codes(tensors[2]), code_bytes(call.code_bytes()) {}
+
+  template <class Lanes>
+  HWY_INLINE State open(Memory<T> x, int64_t at, int32_t code, int64_t /*dst*/, Lanes lanes) const {
+    const auto stored = load(hn::Rebind<T, D>(), x, at, lanes);
+    if constexpr (sizeof(T) == 1) {
+      return candidate<true>(D(), hn::PromoteTo(D(), stored), code);
+    } else {
+      return candidate<true>(D(), flipped(hn::BitCast(D(), stored)), code);
+    }
+  }
+  template <class Lanes>
+  HWY_INLINE void take(State& best, Memory<T> x, int64_t at, int32_t code, Lanes lanes) const {
+    best = first_max(best, open(x, at, code, 0, lanes));
+  }
+  template <class Lanes>
+  HWY_INLINE void close(State best, int64_t dst, int64_t index, Lanes lanes) const {
+    const hn::Rebind<T, D> stored;
+    const hn::Half<D> half;
+    const hn::ScalableTag<int32_t> di;
+    prefetch_near(y, dst + kAhead);
+    if constexpr (sizeof(T) == 1) {
+      store(hn::DemoteTo(stored, best.value), stored, y + dst, lanes);
+    } else {
+      store(hn::BitCast(stored, flipped(best.value)), stored, y + dst, lanes);
+    }
+    const hn::Vec<decltype(half)> halves[] = {hn::LowerHalf(half, best.code),
+                                              hn::UpperHalf(half, best.code)};
+    for_first<2>(di, count_of(D(), lanes), [&](int64_t i, auto used) POOLFOLD_INLINE {
+      close_codes(di, hn::PromoteTo(di, halves[i]), index, codes, code_bytes,
+                  dst + i * kLanes<decltype(di)>, used);
+    });
+  }
+
+  // Between unsigned bits and signed ones in the same order.
+  static HWY_INLINE hn::Vec<D> flipped(hn::Vec<D> v) {
+    return std::is_signed_v<T> ? v : hn::Xor(v, hn::SignBit(D()));
   }
 };
 
@@ -225,6 +284,11 @@ direct::Kernel choose_kernel(const Descriptor& descriptor) {
   return visit(descriptor.dtype, [&](auto type) -> direct::Kernel {
     using T = typename decltype(type)::type;
     if (codes == Codes::none) return pool_channels<ValueReducer<T>>;
+    if constexpr (std::is_integral_v<T> && sizeof(T) <= 2) {
+      const bool fills_more = descriptor.geometry.inner() > kLanes<typename Number<T>::D>;
+      if (fills_more && direct::last_code(descriptor) <= 0x7fff)
+        return pool_channels<ShortCodeReducer<T>>;
+    }
     return pool_channels<CodeReducer<T, false>>;
   });
 }

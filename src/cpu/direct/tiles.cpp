@@ -14,13 +14,10 @@ constexpr int64_t kTilesPerThread = 8;
 constexpr int64_t kSmallestTileBytes = 32 << 10;
 constexpr Declined kOneLane{"a vector has one lane"};
 
-// Also those of a window's padding, counted from its start.
 bool has_32_bit_codes(const Descriptor& descriptor) {
   const Geometry& geometry = descriptor.geometry;
-  if (std::max(geometry.pixels(), geometry.taps()) > kInt32Max) return false;
-  const auto& [depth, height, width] = geometry.axes;
-  const Index last = {0, depth.span() - 1, height.span() - 1, width.span() - 1, 0};
-  return offset_of(last, code_pitches(descriptor)) <= kInt32Max;
+  return std::max(geometry.pixels(), geometry.taps()) <= kInt32Max &&
+         last_code(descriptor) <= kInt32Max;
 }
 
 }  // namespace

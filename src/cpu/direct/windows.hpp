@@ -13,6 +13,13 @@ inline Pitches code_pitches(const Descriptor& descriptor) {
   return {0, axes[1].*size * axes[2].*size, axes[2].*size, 1, 0};
 }
 
+// No code is above this one, counted from its window's start. That includes the padding.
+inline int64_t last_code(const Descriptor& descriptor) {
+  const auto& [depth, height, width] = descriptor.geometry.axes;
+  const Index last = {0, depth.span() - 1, height.span() - 1, width.span() - 1, 0};
+  return offset_of(last, code_pitches(descriptor));
+}
+
 // All depths, heights and widths of these extents, in one channel.
 inline Box spatial_box(const Extents& extents) {
   return {Range{0, 1}, {0, extents[kDepth]}, {0, extents[kHeight]}, {0, extents[kWidth]}, {0, 1}};

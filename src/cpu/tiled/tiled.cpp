@@ -104,8 +104,13 @@ Outcome pool(const Descriptor& descriptor, const PlanContext& context) {
   // Stages overlap, and so do the two scans of a window.
   if (!repeats_are_harmless(descriptor.reduction)) return Declined{"a tap may not count twice"};
   const Pooling pooling{descriptor};
-  return outcome_of([&] { return plan_pooling(pooling, context); },
-                    [=](const auto&... rest) { run_pooling(pooling, context, rest...); });
+  const auto make = [&] {
+    TilePlan plan = plan_pooling(pooling, context);
+    // Indices are widened and moved one by one, which may be most of what threads could share.
+    if (pooling.codes == Codes::indices) plan.accesses += 2.0 * plan.output_elements;
+    return plan;
+  };
+  return outcome_of(make, [=](const auto&... rest) { run_pooling(pooling, context, rest...); });
 }
 
 Outcome gather(const Descriptor& descriptor, const PlanContext& context) {

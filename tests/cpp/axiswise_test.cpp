@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cpu/implementations.hpp"
+#include "support/forcing.hpp"
 #include "support/memory.hpp"
 #include "support/random_case.hpp"
 
@@ -53,19 +53,9 @@ std::vector<Problem> problems() {
   return all;
 }
 
-class Axiswise : public testing::Test {
+class Axiswise : public Forcing {
  protected:
-  void SetUp() override {
-    if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
-    for (const cpu::Implementation& each : cpu::implementations()) {
-      if (each.name == kName) cpu::forced_implementation = &each;
-    }
-  }
-
-  void TearDown() override {
-    cpu::forced_implementation = nullptr;
-    cpu::set_active_isa(cpu::available_isas().front());
-  }
+  Axiswise() { force(kName); }
 
   // The gradient of distinct terms shows which element each code names.
   static void check(const Problem& p, const Values& image, bool hands_on) {
@@ -74,11 +64,8 @@ class Axiswise : public testing::Test {
     const Guarded grad(p.dtype, p.pooled_shape(), random.addends(p.dtype, p.pooled_shape()));
     const Pooled pooled = max_pool(p, image);
     const Values expected = max_pool_grad_from_indices(p, grad.values(), pooled.indices);
-    for (const cpu::Isa isa : cpu::available_isas()) {
-      if (isa == cpu::Isa::portable) continue;
-      cpu::set_active_isa(isa);
+    with_each_isa([&](cpu::Isa /*isa*/) {
       for (const Against side : {Against::start, Against::end}) {
-        SCOPED_TRACE(name_of(isa));
         poolfold::set_num_threads(side == Against::start ? 1 : 3);
         const Guarded x(p.dtype, p.image_shape(), image, side), y(p.dtype, p.pooled_shape(), side);
         const Guarded argmax(DType::uint8, p.pooled_shape(), side), dx(p.dtype, p.image_shape());
@@ -95,7 +82,7 @@ class Axiswise : public testing::Test {
                                             dx.view());
         EXPECT_EQ(dx.difference_from(expected), "");
       }
-    }
+    });
   }
 
   static Values drawn_from(const Problem& p, std::initializer_list<double> levels) {

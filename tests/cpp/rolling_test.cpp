@@ -5,7 +5,7 @@
 #include <cmath>
 #include <utility>
 
-#include "cpu/implementations.hpp"
+#include "support/forcing.hpp"
 #include "support/memory.hpp"
 #include "support/random_case.hpp"
 
@@ -16,19 +16,9 @@ namespace cpu = poolfold::cpu;
 
 constexpr std::string_view kName = "direct_rolling";
 
-class Rolling : public testing::Test {
+class Rolling : public Forcing {
  protected:
-  void SetUp() override {
-    if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
-    for (const cpu::Implementation& each : cpu::implementations()) {
-      if (each.name == kName) cpu::forced_implementation = &each;
-    }
-  }
-
-  void TearDown() override {
-    cpu::forced_implementation = nullptr;
-    cpu::set_active_isa(cpu::available_isas().front());
-  }
+  Rolling() { force(kName); }
 
   // The middle one of three channels has the NaN, as the ends of a tensor take another path.
   static void expect_each_nan_found(std::vector<Slide> slides) {
@@ -41,12 +31,10 @@ class Rolling : public testing::Test {
     const Guarded x(p.dtype, p.image_shape(), image), y(p.dtype, p.pooled_shape());
     auto* const elements = static_cast<float*>(x.view().data);
     const int64_t pixels = count(p.output_size());
-    for (const cpu::Isa isa : cpu::available_isas()) {
+    with_each_isa([&](cpu::Isa isa) {
       // Narrower vectors hold no shift of a wide window.
       const bool is_narrow = isa != cpu::Isa::avx512 && isa != cpu::Isa::avx2;
-      if (isa == cpu::Isa::portable || (is_narrow && p.slides.back().kernel > 7)) continue;
-      SCOPED_TRACE(name_of(isa));
-      cpu::set_active_isa(isa);
+      if (is_narrow && p.slides.back().kernel > 7) return;
       poolfold::max_pool(x.view(), p.window(), y.view());
       ASSERT_EQ(cpu::last_implementation, kName);
       ASSERT_EQ(y.difference_from(expected), "");
@@ -56,7 +44,7 @@ class Rolling : public testing::Test {
         ASSERT_NE(cpu::last_implementation, kName) << at - pixels;
         elements[at] = number;
       }
-    }
+    });
   }
 };
 

@@ -1,0 +1,134 @@
+// The paths of channels-last kernels that need more channels, threads or pixels than a random
+// problem has.
+#include <algorithm>
+#include <cmath>
+
+#include "api/run.hpp"
+#include "support/forcing.hpp"
+#include "support/memory.hpp"
+#include "support/random_case.hpp"
+
+namespace reference {
+namespace {
+
+namespace cpu = poolfold::cpu;
+
+using WidePixels = Forcing;
+
+Problem channels_last(DType dtype, int64_t channels, std::vector<Slide> slides) {
+  return {dtype, 1, channels, std::move(slides), false, false, true};
+}
+
+// Sequences, images and volumes, with whole windows and padded ones, and with codes of each width.
+std::vector<Problem> overlapping(DType dtype, int64_t channels) {
+  return {channels_last(dtype, channels, {{23, 5, 2, 2, 3, 1}}),
+          channels_last(dtype, channels, {{310, 290, 9}}),
+          channels_last(dtype, channels, {{9, 3, 2, 1, 1, 1}, {10, 4, 1, 2, 2, 0}}),
+          channels_last(dtype, channels, {{7, 3, 1, 2}, {5, 2, 2, 1, 0, 1}, {6, 3, 2, 1, 1, 0}})};
+}
+
+void expect_right_indices(const Problem& p, const Values& image, std::string_view name) {
+  SCOPED_TRACE(say_on_fault(describe(p)));
+  const Pooled expected = max_pool(p, image);
+  const Guarded x(p.dtype, p.image_shape(), image), y(p.dtype, p.pooled_shape());
+  const Guarded indices(DType::int64, p.pooled_shape());
+  poolfold::max_pool_with_indices(x.view(), p.window(), y.view(), indices.view());
+  EXPECT_EQ(cpu::last_implementation, name);
+  EXPECT_EQ(y.difference_from(expected.y), "");
+  EXPECT_EQ(indices.difference_from(expected.indices), "");
+}
+
+TEST_F(WidePixels, OfNarrowIntegersHaveTheirIndices) {
+  force("direct_channels");
+  RandomCase random(first_seed());
+  with_each_isa([&](cpu::Isa /*isa*/) {
+    for (const DType dtype : {DType::int8, DType::uint8, DType::int16, DType::uint16}) {
+      for (const int64_t channels : {19, 131}) {
+        for (const Problem& p : overlapping(dtype, channels))
+          expect_right_indices(p, random.values(dtype, p.image_shape()), "direct_channels");
+      }
+    }
+  });
+}
+
+TEST_F(WidePixels, OfNarrowIntegersHaveIndicesBeyond15Bits) {
+  force("direct_channels");
+  for (const int64_t width : {0x7ffe, 0x7fff}) {
+    const Problem p = channels_last(DType::uint8, 17, {{2, 2, 2}, {width, 2, width}});
+    Values image(count(p.image_shape()), 1);
+    std::fill_n(image.begin() + (width + 1) * p.channels, p.channels, 2);  // the last tap
+    with_each_isa([&](cpu::Isa /*isa*/) { expect_right_indices(p, image, "direct_channels"); });
+  }
+}
+
+TEST_F(WidePixels, DecodeAnyArgmaxAsTheScalarLoopsDo) {
+  RandomCase random(first_seed());
+  for (const Problem& p : overlapping(DType::float32, 131)) {
+    SCOPED_TRACE(say_on_fault(describe(p)));
+    int64_t taps = 1;
+    for (const Slide& slide : p.slides) taps *= slide.kernel;
+    Values given(count(p.pooled_shape()));
+    for (double& code : given) code = random.between(0, taps + 1);
+    const Guarded codes(argmax_dtype(p.image_shape(), p.window()), p.pooled_shape(), given);
+    const auto decode_by = [&](std::string_view name) {
+      force(name);
+      const Guarded indices(DType::int64, p.pooled_shape());
+      run(describe(poolfold::kIndicesFromArgmax, {codes.view()}, p.window(), p.image_shape()),
+          {codes.view(), indices.view()}, poolfold::default_executor());
+      EXPECT_EQ(cpu::last_implementation, name);
+      return indices.values();
+    };
+    const Values expected = decode_by("scalar_indices");
+    with_each_isa([&](cpu::Isa /*isa*/) { EXPECT_EQ(decode_by("direct_indices"), expected); });
+  }
+}
+
+TEST_F(WidePixels, HaveOneGradientInAnyCountOfBands) {
+  RandomCase random(first_seed());
+  for (const Problem& p : overlapping(DType::float64, 262)) {
+    SCOPED_TRACE(say_on_fault(describe(p)));
+    const Guarded x(p.dtype, p.image_shape(), random.values(p.dtype, p.image_shape()));
+    const Guarded grad(p.dtype, p.pooled_shape(), random.addends(p.dtype, p.pooled_shape()));
+    const Guarded argmax(argmax_dtype(p.image_shape(), p.window()), p.pooled_shape());
+    poolfold::max_pool_with_argmax(x.view(), p.window(), Guarded(p.dtype, p.pooled_shape()).view(),
+                                   argmax.view());
+    const Values expected =
+        max_pool_grad_from_indices(p, grad.values(), max_pool(p, x.values()).indices);
+    force("direct_channel_scatter");
+    for (const int threads : {1, 2, 3, 8}) {
+      poolfold::set_num_threads(threads);
+      const Guarded dx(p.dtype, p.image_shape());
+      poolfold::max_pool_grad_from_argmax(grad.view(), argmax.view(), p.image_shape(), p.window(),
+                                          dx.view());
+      EXPECT_STREQ(cpu::last_implementation, "direct_channel_scatter");
+      EXPECT_EQ(dx.difference_from(expected), "") << threads;
+    }
+  }
+}
+
+TEST_F(WidePixels, InSequencesOfShortWindowsHaveTheirMaxima) {
+  force("direct_raster");
+  RandomCase random(first_seed());
+  with_each_isa([&](cpu::Isa /*isa*/) {
+    for (const DType dtype : {DType::float32, DType::float64, DType::float16, DType::bfloat16}) {
+      for (const Slide& slide :
+           {Slide{17, 2, 3}, Slide{18, 3, 2, 1, 1, 1}, Slide{19, 4, 1, 2, 3, 0}}) {
+        const Problem p = channels_last(dtype, slide.kernel * 64, {slide});
+        SCOPED_TRACE(say_on_fault(describe(p)));
+        Values image(count(p.image_shape()));
+        for (double& value : image) value = random.between(-99, 99);
+        const Guarded x(dtype, p.image_shape(), image);
+        const Guarded y(dtype, p.pooled_shape());
+        poolfold::max_pool(x.view(), p.window(), y.view());
+        EXPECT_STREQ(cpu::last_implementation, "direct_raster");
+        EXPECT_EQ(y.difference_from(max_pool(p, image).y), "");
+        image[random.between(0, image.size() - 1)] = NAN;
+        poolfold::max_pool(Guarded(dtype, p.image_shape(), image).view(), p.window(), y.view());
+        EXPECT_EQ(y.difference_from(max_pool(p, image).y), "");
+      }
+    }
+  });
+}
+
+}  // namespace
+}  // namespace reference

@@ -1,6 +1,6 @@
 """The poolings that pick a winner, and their derivatives. Tensors are (N, C, *spatial).
 
-Derivatives follow the winners' codes: a compact argmax, or the indices of adaptive windows.
+Derivatives follow the winners' codes: a compact argmax, or indices where `_argmax_window` has none.
 """
 
 from typing import Any

@@ -30,8 +30,8 @@ Outcome sequences(const Descriptor& descriptor, const PlanContext& context);
 constexpr int64_t copies_bytes(int64_t kernel) { return round_up(kernel, kMostLanes) * kCacheLine; }
 inline constexpr int64_t kEdgeBytes = 24;
 
-// The most terms that three levels of additions hold.
-inline constexpr int64_t kThreeLevels = kRadix * kRadix * kRadix;
+// The most terms that two and three levels of additions hold.
+inline constexpr int64_t kTwoLevels = kRadix * kRadix, kThreeLevels = kRadix * kTwoLevels;
 
 // Long channels-first windows without padding.
 Outcome long_windows(const Descriptor& descriptor, const PlanContext& context);

@@ -136,7 +136,7 @@ Outcome global(const Descriptor& given, const PlanContext& context) {
   const bool adjoint = descriptor.writes_image();
   if (!adjoint) {
     if (geometry.inner() > 1 || depth.extent > kRadix ||
-        std::max(height.extent, width.extent) > (depth.extent > 1 ? kRadix : kRadix * kRadix)) {
+        std::max(height.extent, width.extent) > (depth.extent > 1 ? kRadix : kTwoLevels)) {
       return Declined{"a plane is not a few short rows"};
     }
     const bool widens_short_rows =

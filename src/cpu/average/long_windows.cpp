@@ -18,6 +18,7 @@ namespace {
 #if HWY_TARGET != HWY_SCALAR
 
 using average::kLineTerms;
+using average::kTwoLevels;
 
 // The lines of a vector of windows. Until it is shortened, a line runs on into those that are still
 // to be filled.
@@ -151,7 +152,7 @@ class Lines {
     };
     const auto take_sixty_four = [&](int64_t left) POOLFOLD_INLINE {
       take_eight(sixty_four, left);
-      for (left = std::min(left, kRadix * kRadix) - kRadix; left > 0; left -= kRadix) {
+      for (left = std::min(left, kTwoLevels) - kRadix; left > 0; left -= kRadix) {
         take_eight(eight, left);
         POOLFOLD_EACH_BELOW(v, kVectors) sixty_four[v] += eight[v];
       }
@@ -161,7 +162,7 @@ class Lines {
       if (HWY_UNLIKELY(left < rows))
         POOLFOLD_EACH_BELOW(v, kVectors) sixty_four[v] += hn::LoadU(d, sums + column_of(v));
       POOLFOLD_EACH_BELOW(v, kVectors) hn::StoreU(sixty_four[v], d, sums + column_of(v));
-      if (HWY_LIKELY((left -= kRadix * kRadix) <= 0)) break;
+      if (HWY_LIKELY((left -= kTwoLevels) <= 0)) break;
     }
   }
 
@@ -285,7 +286,7 @@ Outcome long_windows(const Descriptor& given, const PlanContext& context) {
   if (geometry.inner() > 1) return Declined{"the channels are innermost"};
   const int64_t area = depth.is_identity() ? 0 : height.extent * width.extent;
   const bool has_small_slices =
-      area <= kLargestSlice && height.extent <= kRadix * kRadix && width.extent <= kThreeLevels;
+      area <= kLargestSlice && height.extent <= kTwoLevels && width.extent <= kThreeLevels;
   if (area > 0 && !(geometry.is_global() && has_small_slices))
     return Declined{"a deep window is not a whole volume of small slices"};
   for (const Axis& axis : {height, width}) {

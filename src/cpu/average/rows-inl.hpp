@@ -70,7 +70,7 @@ struct LaneSums {
 
 // Sums small planes, one in each lane: transposed, their column sums are a vector's terms. Only
 // with `kHasDepth` may a plane have slices, up to eight, and only with `kIsLarge` over eight rows
-// or columns, up to 64 rows.
+// or columns: up to `kTwoLevels` rows and `kThreeLevels` columns.
 template <class T, bool kHasDepth, bool kIsLarge>
 struct SmallPlanes {
   // A wider vector would hold no more of a short row, and cross more cache lines.

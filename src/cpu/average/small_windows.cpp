@@ -166,8 +166,9 @@ bool beats_passes(const Descriptor& descriptor) {
   if (bytes == 2 || direct::visits_per_element(geometry) >= 5) return false;
   if (geometry.taps() > 32) return geometry.axes[0].kernel > 1 && pixel_bytes < 2 << 10;
   const bool is_image = geometry.taps() > geometry.axes[2].kernel && geometry.axes[0].kernel == 1;
-  if (is_image && geometry.taps() > 8 && pixel_bytes >= 4 << 10 && !direct::windows_overlap(geometry))
-    return false;
+  if (is_image && geometry.taps() > 8 && pixel_bytes >= 4 << 10 &&
+      !direct::windows_overlap(geometry))
+    return false;  // `channels` goes along such pixels in the order of memory.
   return geometry.axes[2].windows * pixel_bytes >= 2 << 10 &&
          (geometry.taps() <= 16 || pixel_bytes < 2 << 10);
 }

@@ -1,5 +1,6 @@
-// The gradient of small images with wide pixels, summed in place. A table turns a code into a
-// pixel, and all channels of a window share it.
+// The gradient of few windows over wide pixels, summed in place. A table turns a code into a pixel,
+// and all channels of a window share it. A thread takes a band of pixels, a strip of channels at a
+// time.
 #include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE

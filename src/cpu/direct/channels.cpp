@@ -104,7 +104,7 @@ struct CodeReducer {
   }
 };
 
-// For integers of 8 or 16 bits, where the codes fit 15. A vector then holds twice as many.
+// For integers of 8 or 16 bits, where the codes fit 15 bits. A vector then holds twice as many.
 template <class T>
 struct ShortCodeReducer {
   using D = hn::ScalableTag<int16_t>;

@@ -41,7 +41,7 @@ class RasterPooler {
   using W = Winner<D, kWithCodes>;
   static constexpr int64_t kChannels = kVectors * kLanes<D>;
   static constexpr int64_t kLines = ceil_div(kChannels * sizeof(T), kCacheLine);
-  static constexpr int64_t kAhead = 2048 / sizeof(T);  // in y
+  static constexpr int64_t kAheadInX = 8192 / sizeof(T), kAheadInY = 2048 / sizeof(T);
 
  public:
   using Lane = hn::TFromD<D>;
@@ -156,12 +156,12 @@ class RasterPooler {
         for (const Element* const end = y + channels; y != end; y += kChannels, x = x + kChannels) {
           hn::Vec<D> best[kVectors], own[kVectors];
           POOLFOLD_EACH_BELOW(tap, kTaps) {
-            prefetch_next(x.data + tap * pitch + 8192 / sizeof(T), kChannels);
+            prefetch_next(x.data + tap * pitch + kAheadInX, kChannels);
             POOLFOLD_EACH_BELOW(v, kVectors) own[v] = read(x, tap * pitch + v * kLanes<D>);
             poison_.add(own);
             POOLFOLD_EACH_BELOW(v, kVectors) best[v] = tap == 0 ? own[v] : hn::Max(best[v], own[v]);
           }
-          if (std::is_same_v<decltype(lanes), Whole>) prefetch_next(y + kAhead, kChannels);
+          if (std::is_same_v<decltype(lanes), Whole>) prefetch_next(y + kAheadInY, kChannels);
           POOLFOLD_EACH_BELOW(v, kVectors)
             store(Key::to_bits(best[v]), D(), y + v * kLanes<D>, lanes);
         }
@@ -224,7 +224,7 @@ class RasterPooler {
     for (int64_t at = 0; kWithCodes && at < kChannels * code_bytes_; at += kCacheLine)
       prefetch_near(static_cast<std::byte*>(codes_) + 2048, dst * code_bytes_ + at);
     if (streams_) return write_values(Streamed{});
-    prefetch_next(y_.data + dst + kAhead, kChannels);
+    prefetch_next(y_.data + dst + kAheadInY, kChannels);
     write_values(Whole{});
   }
 

@@ -33,7 +33,7 @@ struct Band {
 // The real planes under one plane of windows.
 struct Planes {
   int64_t src, count, pitch, dst;
-  bool only_last_is_new = false;  // Other windows look for NaNs in the others.
+  bool only_last_is_new = false;  // An earlier plane of windows has read the other planes.
 };
 
 // Fetches memory in order, a band ahead, whichever way the band itself is gone through.
@@ -69,8 +69,8 @@ HWY_INLINE void pool_column(const Band& band, int64_t first, const Planes& plane
   POOLFOLD_EACH(i) best[i] = winners[i].value;
 }
 
-// The same in fewer registers, for a band that is not the first and planes of which only the last
-// is new.
+// `pool_column` in fewer registers. It looks for NaNs only in the last four rows of the last plane.
+// Earlier bands and planes of windows cover the rest, as a NaN in any tile fails the whole call.
 template <int64_t kRows, int64_t kPlanes, class D>
 HWY_INLINE void pool_few_planes(const Band& band, const hn::TFromD<D>* const* planes,
                                 Poison<D>& poison, hn::Vec<D> (&best)[4]) {

@@ -49,7 +49,7 @@ inline bool is_deep(const Geometry& geometry) {
          width.extent * geometry.inner() <= (32 << 10) / rows;
 }
 
-// It is at its best on such channels-first windows, whose shifts are constants on AVX2.
+// `rolling` is at its best on such channels-first windows, which have a `FixedWidth` on AVX2.
 inline bool has_plain_squares(const Descriptor& descriptor) {
   const Geometry& geometry = descriptor.geometry;
   const auto& [depth, height, width] = geometry.axes;

@@ -128,6 +128,12 @@ def test_pooling_saves_only_its_argmax(kind, return_indices):
     assert saved_by(pool, randn(2, 3, 8, 8, 8)) == [(torch.uint8, (2, 3, 4, 4, 4))]
 
 
+@pytest.mark.parametrize("return_indices", [False, True])
+def test_evenly_spaced_adaptive_pooling_saves_only_its_argmax(return_indices):
+    pool = pt.AdaptiveMaxPool2d((4, 1), return_indices)
+    assert saved_by(pool, randn(2, 3, 9, 8)) == [(torch.uint8, (2, 3, 4, 1))]
+
+
 def test_pooling_lets_go_of_its_input():
     x = randn(1, 2, 8, 8).requires_grad_() + 1
     memory = torch.multiprocessing.reductions.StorageWeakRef(x.untyped_storage())

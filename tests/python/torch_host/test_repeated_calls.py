@@ -101,10 +101,18 @@ def test_saved_codes_that_a_hook_has_spoiled(unpack, cause):
 
 
 def test_indices_that_the_caller_has_spoiled():
-    y, indices = pt.adaptive_max_pool2d(randn(2, 3, 8, 8).requires_grad_(), 2, True)
+    y, indices = pt.adaptive_max_pool2d(randn(2, 3, 8, 8).requires_grad_(), 3, True)
     indices.data += 99
     with pytest.raises(ValueError, match="an entry of indices"):
         y.backward(torch.ones_like(y))
+
+
+def test_a_gradient_by_an_argmax_ignores_spoiled_indices():
+    x = randn(2, 3, 8, 8).requires_grad_()
+    y, indices = pt.adaptive_max_pool2d(x, 2, True)
+    indices += 99
+    expected = torch.autograd.grad(F.adaptive_max_pool2d(x, 2).sum(), x)
+    assert_equal(torch.autograd.grad(y.sum(), x), expected)
 
 
 def test_modes_that_change_between_calls():

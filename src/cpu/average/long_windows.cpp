@@ -137,10 +137,12 @@ class Lines {
                                   Lanes lanes, Lane* sums) {
     const D d;
     V eight[kVectors], sixty_four[kVectors];
-    const auto column_of = [&](int64_t v) { return v + 1 < kVectors ? v * kN : last; };
+    int64_t columns[kVectors];
+    POOLFOLD_EACH_BELOW(v, kVectors) columns[v] = v * kN;
+    columns[kVectors - 1] = last;
     const auto take_row = [&](V(&into)[kVectors], bool is_first) POOLFOLD_INLINE {
       POOLFOLD_EACH_BELOW(v, kVectors) {
-        const V term = Number<T>::read(d, row, column_of(v), lanes);
+        const V term = Number<T>::read(d, row, columns[v], lanes);
         prefetch_along(row.data, v * kN);
         into[v] = is_first ? term : into[v] + term;
       }
@@ -160,8 +162,8 @@ class Lines {
     for (int64_t left = rows;;) {
       take_sixty_four(left);
       if (HWY_UNLIKELY(left < rows))
-        POOLFOLD_EACH_BELOW(v, kVectors) sixty_four[v] += hn::LoadU(d, sums + column_of(v));
-      POOLFOLD_EACH_BELOW(v, kVectors) hn::StoreU(sixty_four[v], d, sums + column_of(v));
+        POOLFOLD_EACH_BELOW(v, kVectors) sixty_four[v] += hn::LoadU(d, sums + columns[v]);
+      POOLFOLD_EACH_BELOW(v, kVectors) hn::StoreU(sixty_four[v], d, sums + columns[v]);
       if (HWY_LIKELY((left -= kTwoLevels) <= 0)) break;
     }
   }

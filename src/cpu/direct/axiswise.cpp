@@ -279,9 +279,9 @@ Outcome axiswise(const Descriptor& descriptor, const PlanContext& context) {
   // A tile pools the rows and planes around it again, so it is cut last on those axes.
   const Extents rows = {geometry.outer(), depth.extent, height.extent, 1, 1};
   const Extents unit = {1, 1, by_planes ? height.extent : 1, 1, 1};
+  const int64_t halo = depth.span() - 1, span = height.span();
   const auto times_the_halo = [&](int64_t times) {
-    return Extents{1, 1 + times * (depth.span() - 1),
-                   by_planes ? height.extent : times * height.span(), 1, 1};
+    return Extents{1, 1 + times * halo, by_planes ? rows[kHeight] : times * span, 1, 1};
   };
   Extents tile =
       shrink_tile(rows, fair_share(descriptor, context, volume(rows)), times_the_halo(8), unit);

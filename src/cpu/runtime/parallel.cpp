@@ -15,8 +15,9 @@ constexpr int64_t kMinCostPerThread = 192 << 10;
 constexpr int64_t kChunksPerThread = 16;
 
 // A processor that sees a stride prefetches many steps past the end of one thread's scratch, and
-// would take the next thread's lines away from it. The gap is never touched.
-constexpr int64_t kScratchGap = 64 << 10;
+// would take the next thread's lines away from it. So an untouched gap parts them. Small
+// scratch has short strides, and a wide gap would make it slower to allocate.
+constexpr int64_t kWidestGap = 64 << 10;
 
 // One thread's stretch of the items. A thread that is done helps with those of the others.
 struct alignas(kCacheLine) Stretch {
@@ -53,7 +54,7 @@ void share(const Executor& executor, const Work& work, Body body, const void* co
   if (work.items == 0) return;
   const int64_t threads = std::max<int64_t>(
       1, std::min({int64_t{executor.num_threads()}, work.items, work.cost / kMinCostPerThread}));
-  const int64_t gap = work.scratch_bytes > 0 ? kScratchGap : 0;
+  const int64_t gap = std::min(kWidestGap, 8 * round_up(work.scratch_bytes, kCacheLine));
   const int64_t scratch_pitch = round_up(work.scratch_bytes, kCacheLine) + gap;
   const Buffer scratch(threads * scratch_pitch - gap);
   if (threads == 1) {

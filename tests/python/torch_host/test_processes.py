@@ -1,5 +1,6 @@
 """Threads, workers, distributed training, and an interpreter without PyTorch."""
 
+import gc
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -93,6 +94,9 @@ def train_as_one_of_two(rank, folder):
     assert pt.accelerate(accelerated) == ["module.2", "module.4"]
     weights = [train(model, seed=100 * rank) for model in (plain, accelerated)]
     torch.save(weights, Path(folder, f"{rank}.pt"))
+    # The models keep Gloo's threads alive, and one that frees a tensor at exit aborts the process.
+    del plain, accelerated
+    gc.collect()
     torch.distributed.destroy_process_group()
 
 

@@ -181,9 +181,10 @@ def _argmax_window(x: Tensor, size: Any, is_last: Any) -> Window | None:
 
 
 def adaptive_max_pool(x: Tensor, size: Any, channels_last: Any, return_indices: bool) -> Any:
-    if not (return_indices or _trains(x)):
+    trains = _trains(x)
+    if not (return_indices or trains):
         return _adaptive(x, size, channels_last, ())
-    if _trains(x) and (window := _argmax_window(x, size, channels_last)):
+    if trains and (window := _argmax_window(x, size, channels_last)):
         return MAX.pool(x, True, window, return_indices)
     results = _adaptive_with_indices(x, size, channels_last, ())
     return results if return_indices else results[0]

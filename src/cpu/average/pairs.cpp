@@ -169,8 +169,6 @@ Outcome pairs(const Descriptor& descriptor, const PlanContext& context) {
     if (axis.before > 0 || left_over < 0) return Declined{"a window has padding"};
     if (descriptor.writes_image() && left_over > 0) return Declined{"an element is in no window"};
   }
-  if (!context.ignores_cost && geometry.inner() == 1 && geometry.is_global())
-    return Declined{"a plane fills one lane"};
   const Extents windows = pooled_extents(geometry);
   const int64_t share = direct::fair_share(descriptor, context, volume(windows));
   return direct::plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),

@@ -165,8 +165,7 @@ bool beats_passes(const Descriptor& descriptor) {
   const int64_t bytes = size_of(descriptor.dtype), pixel_bytes = geometry.inner() * bytes;
   if (bytes == 2 || direct::visits_per_element(geometry) >= 5) return false;
   if (geometry.taps() > 32) return geometry.axes[0].kernel > 1 && pixel_bytes < 2 << 10;
-  const bool is_image = geometry.taps() > geometry.axes[2].kernel && geometry.axes[0].kernel == 1;
-  if (is_image && geometry.taps() > 8 && pixel_bytes >= 4 << 10 &&
+  if (geometry.axes[0].kernel == 1 && geometry.taps() > kRadix && pixel_bytes >= 4 << 10 &&
       !direct::windows_overlap(geometry))
     return false;  // `channels` goes along such pixels in the order of memory.
   return geometry.axes[2].windows * pixel_bytes >= 2 << 10 &&

@@ -102,8 +102,7 @@ class TileRunner {
       if (!changes(factors_[i], {range.begin, range.end})) continue;
       changed = true;
       // The windows without padding have one factor, which may be needed anew for each tile.
-      const Range whole =
-          axes[i].spacing == Spacing::even ? direct::whole_windows(axes[i]) : Range{};
+      const Range whole = direct::alike_windows(axes[i]);
       for (int64_t window = range.begin, end = 0; window < range.end; window = end) {
         end = whole.contains(window) ? std::min(whole.end, range.end) : window + 1;
         std::fill(factor + (window - range.begin), factor + (end - range.begin),

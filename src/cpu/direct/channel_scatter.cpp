@@ -18,8 +18,6 @@ namespace {
 
 using direct::ListedTap;
 
-constexpr int64_t kUnrolled = 4;
-
 // `is_real(tap)` fails only for an argmax that no pooling gave, so its branches predict well.
 // `sum_at(place, channel)` finds an element of the image.
 template <class T, class Code, class IsReal, class SumAt>
@@ -30,9 +28,8 @@ HWY_INLINE void add_window(const T* grad, const Code* codes, int64_t channels,
     if (HWY_LIKELY(codes[c] < tap_count && is_real(taps[codes[c]])))
       *sum_at(start + taps[codes[c]].offset + c, c) += grad[c];
   };
-  for (; channels >= kUnrolled;
-       channels -= kUnrolled, grad += kUnrolled, codes += kUnrolled, start += kUnrolled)
-    POOLFOLD_EACH_BELOW(c, kUnrolled) add(c);
+  for (; channels >= kBlock; channels -= kBlock, grad += kBlock, codes += kBlock, start += kBlock)
+    POOLFOLD_EACH(c) add(c);
   for (int64_t c = 0; c < channels; ++c) add(c);
 }
 
@@ -50,7 +47,7 @@ void scatter_strip(const Call& call, const Pointers& tensors, const Box& band,
   Box windows = band;
   windows[kInner].end = band[kInner].begin + 1;
   for (size_t i = 0; i < 3; ++i) windows[kDepth + i] = axes[i].windows_over(band[kDepth + i]);
-  T spare[kUnrolled] = {};  // for the terms of other bands, as a branch on each would be a guess
+  T spare[kBlock] = {};  // for the terms of other bands, as a branch on each would be a guess
   T* const homes[] = {spare, image};
   for_each_index(windows, [&](const Index& window) HWY_ATTR {
     Index corner = window;

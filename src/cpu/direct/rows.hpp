@@ -37,7 +37,7 @@ class Rows {
       inside_ = tile[kOuter];
       src_step_ = call.x_pitches[kOuter];
     } else {
-      inside_ = height.spacing == Spacing::even ? whole_windows(height) : Range{};
+      inside_ = alike_windows(height);
       inside_.end = std::min(inside_.end, tile[kHeight].end);
       src_step_ = height.stride * call.x_pitches[kHeight];
       index_step_ = call.codes == Codes::indices ? height.stride * width.extent : 0;

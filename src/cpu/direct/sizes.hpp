@@ -9,6 +9,11 @@
 
 namespace poolfold::cpu::direct {
 
+// The size of even parts of about `most` or less, as a multiple of `unit`.
+inline int64_t even_part(int64_t count, int64_t most, int64_t unit = 1) {
+  return round_up(ceil_div(count, ceil_div(count, std::max<int64_t>(most, 1))), unit);
+}
+
 // A stretch this long, and the next while it is prefetched, stay in the second level of the cache.
 inline constexpr int64_t kMostBytesInOrder = 256 << 10;
 
@@ -152,8 +157,8 @@ inline int64_t scattered_strip(const Descriptor& descriptor, const Extents& tile
   const int64_t bytes = size_of(descriptor.dtype);
   const int64_t fitting =
       kScatteredStripBytes / bytes / (tile[kDepth] * tile[kHeight] * tile[kWidth]);
-  const int64_t strips = ceil_div(tile[kInner], std::max(fitting, (1 << 10) / bytes));
-  return std::min(tile[kInner], round_up(ceil_div(tile[kInner], strips), kCacheLine));
+  const int64_t widest = std::max(fitting, (1 << 10) / bytes);
+  return std::min(tile[kInner], even_part(tile[kInner], widest, kCacheLine));
 }
 
 // `gather`: the rows of pixels whose sums are in registers together.

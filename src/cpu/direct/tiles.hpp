@@ -68,11 +68,6 @@ inline constexpr int64_t kCachedElements = 4 << 10;
 // How many of these items a tile should hold for each thread to get several tiles.
 int64_t fair_share(const Descriptor& descriptor, const PlanContext& context, int64_t items);
 
-// The size of even parts of about `most` or less, as a multiple of `unit`.
-inline int64_t even_part(int64_t count, int64_t most, int64_t unit = 1) {
-  return round_up(ceil_div(count, ceil_div(count, std::max<int64_t>(most, 1))), unit);
-}
-
 // A tile of about that many elements that is one stretch of a dense tensor.
 Extents contiguous_tile(const Extents& extents, int64_t elements);
 

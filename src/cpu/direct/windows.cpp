@@ -39,7 +39,7 @@ std::uint16_t* list_window_starts(const Geometry& geometry, std::uint16_t* start
   return starts;
 }
 
-ListedTap* list_taps(const Geometry& geometry, ListedTap* taps) {
+void list_taps(const Geometry& geometry, ListedTap* taps) {
   const auto& [depth, height, width] = geometry.axes;
   const Pitches pitches = dense_pitches(image_extents(geometry));
   const auto narrow = [](int64_t tap) { return static_cast<std::uint16_t>(tap); };
@@ -50,7 +50,6 @@ ListedTap* list_taps(const Geometry& geometry, ListedTap* taps) {
         *taps++ = {row + w * width.dilation * pitches[kWidth], {narrow(d), narrow(h), narrow(w)}};
     }
   }
-  return taps;
 }
 
 void list_pixels_of_columns(const Geometry& geometry, std::uint16_t* pixels) {

@@ -38,6 +38,11 @@ inline Range whole_windows(const Axis& axis) {
   return {axis.real_windows(0).begin, axis.real_windows(axis.kernel - 1).end};
 }
 
+// Windows that all have the same real taps. Adaptive ones differ in length, so none count.
+inline Range alike_windows(const Axis& axis) {
+  return axis.spacing == Spacing::even ? whole_windows(axis) : Range{};
+}
+
 // Whether some window has a tap in the padding. Adaptive windows have none.
 inline bool has_padded_windows(const Axis& axis) {
   return axis.spacing == Spacing::even && whole_windows(axis).size() != axis.windows;
@@ -124,8 +129,8 @@ struct ListedTap {
   std::uint16_t of[3];  // the tap on each axis
 };
 
-// Lists up to 65,535 taps in the order of their codes. Returns the list's end.
-ListedTap* list_taps(const Geometry& geometry, ListedTap* taps);
+// Lists up to 65,535 taps in the order of their codes.
+void list_taps(const Geometry& geometry, ListedTap* taps);
 
 // Lists the pixel of each entry in one channel's columns. For padding, that is the count of pixels.
 void list_pixels_of_columns(const Geometry& geometry, std::uint16_t* pixels);

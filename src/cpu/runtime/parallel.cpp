@@ -54,8 +54,8 @@ void share(const Executor& executor, const Work& work, Body body, const void* co
   if (work.items == 0) return;
   const int64_t threads = std::max<int64_t>(
       1, std::min({int64_t{executor.num_threads()}, work.items, work.cost / kMinCostPerThread}));
-  const int64_t gap = std::min(kWidestGap, 8 * round_up(work.scratch_bytes, kCacheLine));
-  const int64_t scratch_pitch = round_up(work.scratch_bytes, kCacheLine) + gap;
+  const int64_t scratch_bytes = round_up(work.scratch_bytes, kCacheLine);
+  const int64_t gap = std::min(kWidestGap, 8 * scratch_bytes), scratch_pitch = scratch_bytes + gap;
   const Buffer scratch(threads * scratch_pitch - gap);
   if (threads == 1) {
     const IeeeMode ieee_mode;

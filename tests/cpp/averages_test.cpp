@@ -126,6 +126,20 @@ Problem large_with_channels_last(RandomCase& random) {
   return p;
 }
 
+// Up to three levels on one axis, and rows with and without idle lanes.
+Problem volume_with_channels_last(RandomCase& random) {
+  std::vector<Slide> slides(3);
+  const Slide* const longest = &slides[random.between(0, 2)];
+  for (Slide& s : slides) {
+    const int64_t kernel =
+        &s == longest ? random.one_of({8, 9, 17, 64, 65, 75}) : random.between(1, 10);
+    s = {kernel + random.one_of({0, 0, 3}), kernel, random.between(2, 4)};
+  }
+  Problem p{any_float(random), random.between(1, 2), random.one_of({3, 16, 32, 41}), slides};
+  p.channels_last = true;
+  return p;
+}
+
 // Pixels of whole cache lines, which are streamed, or whose last block of channels moves back.
 Problem small_with_channels_last(RandomCase& random) {
   std::vector<Slide> slides(random.between(1, 3));
@@ -358,6 +372,10 @@ TEST_F(Averages, OfLargeWindowsWithChannelsLast) {
           random);
   expect_ran("direct_channel_average", 80);
 }
+TEST_F(Averages, OfVolumesWithChannelsLast) {
+  compare_drawn(50, volume_with_channels_last, {1, 60000}, 100000);
+  expect_ran("direct_channel_average", 45);
+}
 TEST_F(Averages, OfSmallWindowsWithChannelsLast) {
   compare_drawn(150, small_with_channels_last, {1, 50000}, 200000);
   expect_ran("direct_small", 50);
@@ -408,11 +426,12 @@ TEST_F(Averages, AndMaximaOfShortAdaptiveWindowsInImages) {
                random.between(1, 2),
                random.between(2, 70),
                {random.between(2, 12), 23},
-               {random.between(2, 16), random.between(4, 22)}};
+               {random.between(2, 16), random.between(4, 40)}};
+    if (random.one_in(8)) p.extents[0] = 37, p.windows[0] = random.between(9, 60);  // two tiles
     p.channels_last = true;
     return p;
   });
-  expect_ran("direct_uneven", 30, Kind::average);
+  expect_ran("direct_uneven", 30);
 }
 
 TEST_F(Averages, AndMaximaOfLongAdaptiveWindowsInFewPlanes) {

@@ -202,6 +202,10 @@ TEST(Implementations, WindowsWithChannelsLastAvoidTheTilePrograms) {
             "direct_scatter");
   EXPECT_EQ(choice_for(descriptor_of(kAvgPool, last(512, {{99, 99, 99}}))),
             "direct_channel_average");
+  for (const Slide& whole : {Slide{8, 8, 8}, {11, 11, 11}}) {
+    EXPECT_EQ(choice_for(descriptor_of(kAvgPool, last(64, {whole, whole, whole}))),
+              "direct_channel_average");
+  }
   const Problem thirds = last(352, {{4785, 3, 3}});
   EXPECT_EQ(choice_for(descriptor_of(kAvgPool, thirds)), "direct_small_average");
   EXPECT_EQ(choice_for(descriptor_of(kAvgPoolGrad, thirds)), "direct_disjoint_average_grad");

@@ -45,6 +45,11 @@ inline constexpr int64_t kLineTerms = 64;
 Outcome channels(const Descriptor& descriptor, const PlanContext& context);
 inline constexpr int64_t kColumnLevels = 3;
 
+// How many partial sums that many terms have at a time.
+constexpr int64_t levels_of(int64_t terms) {
+  return terms <= 1 ? 0 : 1 + levels_of(ceil_div(terms, kRadix));
+}
+
 // Axes that are not pooled join `outer` and `inner` where they can.
 Geometry without_identities(const Geometry& geometry);
 

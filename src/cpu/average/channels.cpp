@@ -1,5 +1,5 @@
-// Averages of large channels-last windows, such as global ones, in one sweep. Eight rows are read
-// side by side, and a column that is complete goes straight into its window's sum.
+// Averages of large channels-last windows, such as global ones, in one sweep. Eight rows or slices
+// are read side by side, and a column that is complete goes straight into its window's sum.
 #include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -18,7 +18,7 @@ namespace {
 // The partial sums that a new term completes, in the order of core/terms.hpp.
 template <class Lane>
 struct Carries {
-  const Lane* addends[5];  // two levels of rows, and three of columns
+  const Lane* addends[8];  // two levels of layers, and three each of rows and of columns
   int64_t count = 0;
   Lane* to = nullptr;  // stays null if the whole sum is complete
 
@@ -33,62 +33,79 @@ struct Carries {
   }
 };
 
-// Some channels of one window.
+// Some channels of one window. Its layers are summed first: they are its slices, or in an image its
+// rows, and then a layer has one row.
 template <class T>
 struct Patch {
   Memory<Stored<T>> corner;
-  int64_t row_pitch, pixel_pitch;
-  int64_t rows, columns, channels;
+  int64_t layer_pitch, row_pitch, pixel_pitch;
+  int64_t layers, rows, columns, channels;
   Wide<T> divisor;
   Wide<T>* scratch;
   Stored<T>* out;
 };
 
-template <class T, int64_t kRows>
-void add_rows(const Patch<T>& given, int64_t first_row) {
+// Adds up a run of each layer with its carries. `ahead` is where to prefetch, if anywhere.
+template <class T, int64_t kLayers>
+HWY_INLINE void add_runs(const Patch<T>& patch, Memory<Stored<T>> run, int64_t count, int64_t ahead,
+                         const Carries<Wide<T>>& carries) {
   using D = typename Number<T>::D;
   constexpr int64_t kN = kLanes<D>;
   const D d;
+  const auto add = [&](int64_t c, auto vectors, auto lanes) POOLFOLD_INLINE {
+    constexpr int64_t kVectors = decltype(vectors)::value;
+    auto terms = run + c;
+    hn::Vec<D> sums[kVectors];
+    POOLFOLD_EACH_BELOW(v, kVectors) sums[v] = Number<T>::read(d, terms, v * kN, lanes);
+    if (ahead > 0) prefetch_next(terms.data + ahead, kVectors * kN);
+    POOLFOLD_EACH_BELOW(i, kLayers - 1) {
+      terms = terms + patch.layer_pitch;
+      if (ahead > 0) prefetch_next(terms.data + ahead, kVectors * kN);
+      POOLFOLD_EACH_BELOW(v, kVectors) sums[v] += Number<T>::read(d, terms, v * kN, lanes);
+    }
+    for (int64_t i = 0; i < carries.count; ++i)
+      POOLFOLD_EACH_BELOW(v, kVectors) sums[v] += hn::Load(d, carries.addends[i] + c + v * kN);
+    if (HWY_LIKELY(carries.to)) {
+      POOLFOLD_EACH_BELOW(v, kVectors) hn::Store(sums[v], d, carries.to + c + v * kN);
+      return;
+    }
+    const auto divisor = hn::Set(d, patch.divisor);
+    POOLFOLD_EACH_BELOW(v, kVectors)
+      Number<T>::write_sum(sums[v] / divisor, d, patch.out + c + v * kN, lanes);
+  };
+  int64_t c = 0;
+  for (; c + 2 * kN <= count; c += 2 * kN) add(c, std::integral_constant<int64_t, 2>(), Whole{});
+  for (; c < count; c += kN) {
+    with_lanes(d, count - c, [&](auto lanes) POOLFOLD_INLINE {
+      add(c, std::integral_constant<int64_t, 1>(), lanes);
+    });
+  }
+}
+
+// Some groups of that many layers each.
+template <class T, int64_t kLayers>
+void add_layers(const Patch<T>& given, Range groups) {
   const Patch<T> patch = given;  // No store can change a copy, so it stays in registers.
-  const int64_t pitch = round_up(patch.channels, kN);
+  const int64_t pitch = round_up(patch.channels, kLanes<typename Number<T>::D>);
+  const int64_t line = patch.columns * pitch, all_groups = ceil_div(patch.layers, kRadix);
   Wide<T>* const lines = patch.scratch + average::kColumnLevels * pitch;
-  // The hardware is quicker with the long runs of wide pixels.
-  constexpr int64_t kAhead = 1024 / sizeof(T);
-  const bool prefetches = patch.pixel_pitch < kAhead;
-  auto pixel = patch.corner + first_row * patch.row_pitch;
-  for (int64_t column = 0; column < patch.columns; ++column, pixel = pixel + patch.pixel_pitch) {
-    Carries<Wide<T>> carries;
-    carries.follow(first_row / kRadix, ceil_div(patch.rows, kRadix), lines + column * pitch,
-                   patch.columns * pitch);
-    if (!carries.to) carries.follow(column, patch.columns, patch.scratch, pitch);
-    const auto add = [&](int64_t c, auto vectors, auto lanes) POOLFOLD_INLINE {
-      constexpr int64_t kVectors = decltype(vectors)::value;
-      auto terms = pixel + c;
-      hn::Vec<D> sums[kVectors];
-      POOLFOLD_EACH_BELOW(v, kVectors) sums[v] = Number<T>::read(d, terms, v * kN, lanes);
-      if (prefetches) prefetch_next(terms.data + kAhead, kVectors * kN);
-      POOLFOLD_EACH_BELOW(i, kRows - 1) {
-        terms = terms + patch.row_pitch;
-        if (prefetches) prefetch_next(terms.data + kAhead, kVectors * kN);
-        POOLFOLD_EACH_BELOW(v, kVectors) sums[v] += Number<T>::read(d, terms, v * kN, lanes);
+  Wide<T>* const planes = lines + average::levels_of(patch.rows) * line;
+  // The hardware follows layers that have pages of their own, and is quicker with wide pixels.
+  const bool prefetches = patch.layer_pitch * sizeof(T) <= 4096 && pitch * sizeof(T) < 1024;
+  const int64_t group_pitch = kRadix * patch.layer_pitch, ahead = prefetches ? group_pitch : 0;
+  for (int64_t group = groups.begin; group < groups.end; ++group) {
+    for (int64_t row = 0; row < patch.rows; ++row) {
+      const auto first = patch.corner + (group * group_pitch + row * patch.row_pitch);
+      for (int64_t column = 0, pixels = 1; column < patch.columns; column += pixels) {
+        Carries<Wide<T>> carries;
+        carries.follow(group, all_groups, planes + row * line + column * pitch, patch.rows * line);
+        if (!carries.to) carries.follow(row, patch.rows, lines + column * pitch, line);
+        // Until its columns are summed, a dense row is one run.
+        if (carries.to && pitch == patch.pixel_pitch) pixels = patch.columns;
+        if (!carries.to) carries.follow(column, patch.columns, patch.scratch, pitch);
+        add_runs<T, kLayers>(patch, first + column * patch.pixel_pitch,
+                             (pixels - 1) * pitch + patch.channels, ahead, carries);
       }
-      for (int64_t i = 0; i < carries.count; ++i)
-        POOLFOLD_EACH_BELOW(v, kVectors) sums[v] += hn::Load(d, carries.addends[i] + c + v * kN);
-      if (HWY_LIKELY(carries.to)) {
-        POOLFOLD_EACH_BELOW(v, kVectors) hn::Store(sums[v], d, carries.to + c + v * kN);
-        return;
-      }
-      const auto divisor = hn::Set(d, patch.divisor);
-      POOLFOLD_EACH_BELOW(v, kVectors)
-        Number<T>::write_sum(sums[v] / divisor, d, patch.out + c + v * kN, lanes);
-    };
-    int64_t c = 0;
-    for (; c + 2 * kN <= patch.channels; c += 2 * kN)
-      add(c, std::integral_constant<int64_t, 2>(), Whole{});
-    for (; c < patch.channels; c += kN) {
-      with_lanes(d, patch.channels - c, [&](auto lanes) POOLFOLD_INLINE {
-        add(c, std::integral_constant<int64_t, 1>(), lanes);
-      });
     }
   }
 }
@@ -96,31 +113,37 @@ void add_rows(const Patch<T>& given, int64_t first_row) {
 template <class T>
 bool average_channels(const Call& call, const Pointers& tensors, const Box& tile,
                       std::byte* scratch) {
-  constexpr void (*kByRows[kRadix])(const Patch<T>&, int64_t) = {
-      add_rows<T, 1>, add_rows<T, 2>, add_rows<T, 3>, add_rows<T, 4>,
-      add_rows<T, 5>, add_rows<T, 6>, add_rows<T, 7>, add_rows<T, 8>};
+  constexpr void (*kByLayers[kRadix])(const Patch<T>&, Range) = {
+      add_layers<T, 1>, add_layers<T, 2>, add_layers<T, 3>, add_layers<T, 4>,
+      add_layers<T, 5>, add_layers<T, 6>, add_layers<T, 7>, add_layers<T, 8>};
   const Axes& axes = call.geometry.axes;
   const auto x = memory_of<T>(tensors[0], volume(image_extents(call.geometry)));
-  const int64_t channel = tile[kInner].begin;
-  for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
-    for (int64_t h = tile[kHeight].begin; h < tile[kHeight].end; ++h) {
-      for (int64_t w = tile[kWidth].begin; w < tile[kWidth].end; ++w) {
-        const Patch<T> patch{
-            x + offset_of({outer, 0, axes[1].start(h), axes[2].start(w), channel}, call.x_pitches),
-            call.x_pitches[kHeight],
-            call.x_pitches[kWidth],
-            axes[1].real_taps(h).size(),
-            axes[2].real_taps(w).size(),
-            tile[kInner].size(),
-            divisor_of<Wide<T>>(call.divisor, axes, {0, h, w}),
-            reinterpret_cast<Wide<T>*>(scratch),
-            static_cast<Stored<T>*>(tensors[1]) +
-                offset_of({outer, 0, h, w, channel}, call.y_pitches)};
-        for (int64_t row = 0; row < patch.rows; row += kRadix)
-          kByRows[std::min(kRadix, patch.rows - row) - 1](patch, row);
-      }
+  const bool has_slices = axes[0].kernel > 1;
+  Box windows = tile;
+  windows[kInner].end = tile[kInner].begin + 1;
+  for_each_index(windows, [&](const Index& window) HWY_ATTR {
+    Index corner = window;
+    int64_t taps[3];
+    for (size_t i = 0; i < 3; ++i) {
+      corner[kDepth + i] = axes[i].start(window[kDepth + i]);
+      taps[i] = axes[i].real_taps(window[kDepth + i]).size();
     }
-  }
+    const Patch<T> patch{
+        x + offset_of(corner, call.x_pitches),
+        call.x_pitches[has_slices ? kDepth : kHeight],
+        call.x_pitches[kHeight],
+        call.x_pitches[kWidth],
+        taps[has_slices ? 0 : 1],
+        has_slices ? taps[1] : 1,
+        taps[2],
+        tile[kInner].size(),
+        divisor_of<Wide<T>>(call.divisor, axes, {window[kDepth], window[kHeight], window[kWidth]}),
+        reinterpret_cast<Wide<T>*>(scratch),
+        static_cast<Stored<T>*>(tensors[1]) + offset_of(window, call.y_pitches)};
+    const int64_t last = (patch.layers - 1) / kRadix;
+    if (last > 0) add_layers<T, kRadix>(patch, {0, last});
+    kByLayers[patch.layers - last * kRadix - 1](patch, {last, last + 1});
+  });
   return true;
 }
 
@@ -138,6 +161,19 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace poolfold::cpu::average {
+namespace {
+
+// Each window and each pixel has a cost of its own, which the passes share along a row.
+bool beats_passes(const Geometry& geometry, int64_t lanes) {
+  const auto& [depth, height, width] = geometry.axes;
+  const int64_t inner = geometry.inner(), elements = geometry.taps() * inner;
+  if (depth.is_identity() && width.is_identity())
+    return height.kernel > kRadix && inner >= 64 && elements > 2048;
+  if (height.kernel == 1 || (depth.kernel > 1 && elements < 2048)) return false;
+  return inner >= 2 * lanes || (inner == lanes && geometry.is_global() && elements >= 4096);
+}
+
+}  // namespace
 
 Outcome channels(const Descriptor& given, const PlanContext& context) {
   constexpr int64_t kMostLineBytes = 256 << 10, kStripUnit = 2 * kMostLanes;
@@ -147,20 +183,17 @@ Outcome channels(const Descriptor& given, const PlanContext& context) {
   Descriptor descriptor = given;
   Geometry& geometry = descriptor.geometry = without_identities(given.geometry);
   auto& [depth, height, width] = geometry.axes;
-  if (height.is_identity()) std::swap(height, width);  // A sequence is rows of one pixel.
+  if (depth.is_identity() && height.is_identity())
+    std::swap(height, width);  // A sequence is rows of one pixel.
   const int64_t inner = geometry.inner();
   if (inner == 1) return Declined{"the channels are not innermost"};
-  if (!depth.is_identity()) return Declined{"the depth is pooled"};
-  for (const Axis& axis : {height, width}) {
-    if (axis.kernel > kThreeLevels) return Declined{"a window has over 512 rows or columns"};
+  for (const Axis& axis : geometry.axes) {
+    if (axis.kernel > kThreeLevels) return Declined{"a window has over 512 taps on an axis"};
     if (axis.dilation > 1 || direct::has_padded_windows(axis))
       return Declined{"a window has gaps or padding"};
   }
   if (!context.ignores_cost) {
-    const bool gains = width.is_identity() ? inner >= 256 && height.kernel > kRadix &&
-                                                 height.stride >= height.kernel
-                                           : height.kernel > 1;
-    if (!gains || inner < 2 * direct::lanes_of(descriptor, context))
+    if (!beats_passes(geometry, direct::lanes_of(descriptor, context)))
       return Declined{"passes over whole rows cost less"};
     if (direct::visits_per_element(geometry) > 2.5) return Declined{"the windows overlap too far"};
   }
@@ -170,8 +203,12 @@ Outcome channels(const Descriptor& given, const PlanContext& context) {
       direct::contiguous_tile(windows, inner * direct::fair_share(descriptor, context, count));
   // Strips of channels defeat the prefetchers, so they are as wide as threads and scratch allow.
   const int64_t lane_bytes = number_lane_bytes(descriptor.dtype);
-  const int64_t lines = height.kernel <= kRadix ? 0 : height.kernel <= kRadix * kRadix ? 1 : 2;
+  const int64_t rows = depth.kernel > 1 ? height.kernel : 1;
+  const int64_t layers = depth.kernel > 1 ? depth.kernel : height.kernel;
+  const int64_t lines = levels_of(rows) + levels_of(ceil_div(layers, kRadix)) * rows;
   const int64_t pixels = kColumnLevels + lines * width.kernel;
+  if (pixels * kStripUnit * lane_bytes > 4 * kMostLineBytes)
+    return Declined{"the partial sums outgrow the cache"};
   const int64_t widest = std::min(ceil_div(inner, ceil_div(context.threads, count)),
                                   kMostLineBytes / (pixels * lane_bytes));
   tile[kInner] = std::min(inner, direct::even_part(inner, widest, kStripUnit));

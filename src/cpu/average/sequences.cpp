@@ -230,6 +230,11 @@ bool is_cheapest(const Geometry& geometry, int64_t lanes) {
   if (lanes <= kRadix && width.kernel == 4 && width.stride == 4 && width.before == 0 &&
       has_few_ends)
     return true;
+  // The passes leave most lanes idle on a short row.
+  const bool joins = width.windows * width.stride == width.extent && width.kernel <= width.stride;
+  if (width.stride >= 3 &&
+      (joins ? width.windows < 8 : width.windows <= 4 && width.kernel * lanes >= 48))
+    return true;
   if (width.stride <= kMaxRunStride)
     return width.kernel >= 16 && (width.windows < 16 || visits <= 4);
   return visits <= (has_few_rows || width.kernel >= 64 ? 40 : 4);

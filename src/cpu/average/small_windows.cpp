@@ -164,6 +164,11 @@ bool beats_passes(const Descriptor& descriptor) {
   const Geometry& geometry = descriptor.geometry;
   const int64_t bytes = size_of(descriptor.dtype), pixel_bytes = geometry.inner() * bytes;
   if (bytes == 2 || direct::visits_per_element(geometry) >= 5) return false;
+  const bool suits_channels =
+      !direct::windows_overlap(geometry) &&
+      std::none_of(geometry.axes.begin(), geometry.axes.end(), direct::has_padded_windows);
+  if (geometry.taps() >= 64 && suits_channels && geometry.taps() * pixel_bytes >= 32 << 10)
+    return false;
   if (geometry.taps() > 32) return geometry.axes[0].kernel > 1 && pixel_bytes < 2 << 10;
   if (geometry.axes[0].kernel == 1 && geometry.taps() > kRadix && pixel_bytes >= 4 << 10 &&
       !direct::windows_overlap(geometry))

@@ -1,6 +1,9 @@
 #include "api/check_indices.hpp"
 
+#include <atomic>
 #include <cstring>
+
+#include "cpu/runtime/parallel.hpp"
 
 namespace poolfold {
 namespace {
@@ -26,9 +29,21 @@ bool are_all_places(const std::byte* indices, int64_t count, int64_t pixels) {
   return signs >> 63 == 0;
 }
 
+// A thread then has those indices in its cache that it will most likely route.
+bool are_all_places(const std::byte* indices, int64_t count, int64_t pixels,
+                    const Executor& executor) {
+  constexpr int64_t kBytes = sizeof(int64_t);
+  std::atomic<bool> all = true;
+  cpu::share(executor, {count, count * kBytes}, [&](Range some, cpu::Worker& /*worker*/) {
+    if (!are_all_places(indices + some.begin * kBytes, some.size(), pixels)) all = false;
+  });
+  return all;
+}
+
 }  // namespace
 
-void check_indices(const Checks& checks, ViewRef indices, bool is_byte_swapped, int64_t pixels) {
+void check_indices(const Checks& checks, ViewRef indices, bool is_byte_swapped, int64_t pixels,
+                   const Executor& executor) {
   const int64_t count = element_count(indices.shape);
   if (count == 0) return;
   const auto check = [&](const std::byte* element) {
@@ -41,7 +56,7 @@ void check_indices(const Checks& checks, ViewRef indices, bool is_byte_swapped, 
   };
   const auto* const first = static_cast<const std::byte*>(indices.data);
   if (is_dense(indices) || is_dense(indices, kChannelsInnermost)) {
-    if (!is_byte_swapped && are_all_places(first, count, pixels)) return;
+    if (!is_byte_swapped && are_all_places(first, count, pixels, executor)) return;
     for (int64_t i = 0; i < count; ++i) check(first + i * sizeof(int64_t));
   } else {
     for_each_element(first, indices.shape, indices.strides, 0, check);

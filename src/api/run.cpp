@@ -19,7 +19,7 @@ Layout layout_for(const Descriptor& descriptor, const Tensors& tensors) {
 void run(Descriptor descriptor, const Tensors& tensors, const Executor& executor, ByteSwaps swaps) {
   check_tensors(descriptor, tensors);
   if (descriptor.kind == Kind::pool_grad_from_indices) {
-    check_indices(descriptor.checks, tensors[1], swaps[1], descriptor.geometry.pixels());
+    check_indices(descriptor.checks, tensors[1], swaps[1], descriptor.geometry.pixels(), executor);
   }
   const Layout layout = layout_for(descriptor, tensors);
   descriptor.geometry.channels_last = layout.memory_last;

@@ -262,6 +262,14 @@ def test_an_index_outside_the_plane_is_refused_before_out_is_touched(index, view
     assert (out == 7).all()
 
 
+@pytest.mark.parametrize("place", [0, 2**17, 2**18 - 1])
+def test_a_bad_index_is_found_in_any_share_of_a_large_array(place):
+    indices = np.zeros((4, 2**8, 2**8), "int64")
+    indices.flat[place] = 300
+    with pytest.raises(ValueError, match="an entry of indices is 300"):
+        pf.adaptive_max_pool_grad(np.ones(indices.shape, "float32"), indices, (4, 2**8, 300))
+
+
 @pytest.mark.parametrize(
     ("name", "value", "kind", "shown", "expected"),
     [

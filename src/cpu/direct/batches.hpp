@@ -36,6 +36,12 @@ inline bool is_wide(int64_t channels, int64_t lanes) {
   return channels >= block && 4 * round_up(channels, block) <= 5 * round_up(channels, lanes);
 }
 
+// Whether 16-bit lanes hold the values and their codes, and the channels fill more than `lanes`.
+inline bool has_short_codes(const Descriptor& descriptor, int64_t lanes) {
+  return !is_float(descriptor.dtype) && size_of(descriptor.dtype) <= 2 &&
+         descriptor.geometry.inner() > lanes && last_code(descriptor) <= 0x7fff;
+}
+
 using PoolBatch = void (*)(const Call& call, const Pointers& tensors, const Batch& batch);
 
 // `scratch` is for the Rows.

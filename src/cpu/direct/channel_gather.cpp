@@ -207,7 +207,8 @@ bool beats_scatters(const Descriptor& descriptor, const PlanContext& context) {
   if (has_gaps(geometry.axes[2]) && pixel_bytes < 64) return false;
   if (geometry.is_global()) return geometry.taps() <= (geometry.inner() >= 1024 ? 100 : 32);
   const double terms = terms_per_element(geometry);
-  const double most_visits = lanes_of(descriptor, context) * (1.25 * terms + 0.05);
+  // Wider elements slow a scatter down as much as a gather.
+  const double most_visits = lane_count(context.isa, sizeof(float)) * (1.25 * terms + 0.05);
   return !windows_overlap(geometry) ||
          visits_per_element(geometry) <= most_visits * (pixel_bytes >= 2 << 10 ? 2 : 1);
 }

@@ -285,8 +285,7 @@ direct::Kernel choose_kernel(const Descriptor& descriptor) {
     using T = typename decltype(type)::type;
     if (codes == Codes::none) return pool_channels<ValueReducer<T>>;
     if constexpr (std::is_integral_v<T> && sizeof(T) <= 2) {
-      const bool fills_more = descriptor.geometry.inner() > kLanes<typename Number<T>::D>;
-      if (fills_more && direct::last_code(descriptor) <= 0x7fff)
+      if (direct::has_short_codes(descriptor, kLanes<typename Number<T>::D>))
         return pool_channels<ShortCodeReducer<T>>;
     }
     return pool_channels<CodeReducer<T, false>>;
@@ -316,10 +315,12 @@ bool beats_tile_programs(const Descriptor& descriptor, const PlanContext& contex
   }
   const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
   if (pixel_bytes > 2 << 10 && geometry.taps() > 9 && !windows_overlap(geometry)) return true;
-  if (has_gaps(geometry) && geometry.taps() > 49 && geometry.inner() >= lanes) return true;
+  if (has_gaps(geometry) && geometry.taps() >= 25 && geometry.inner() >= lanes) return true;
   if (descriptor.codes == Codes::none) {
     const bool has_long_runs = geometry.taps() >= 49 && !windows_overlap(geometry);
     if (has_long_runs) return geometry.inner() >= (context.isa == Isa::avx512 ? lanes / 2 : lanes);
+    if (geometry.taps() > 49 && pixel_bytes >= 512 && context.residence != Residence::memory)
+      return true;
     return geometry.windows() == 1 && pixel_bytes >= 256;
   }
   return descriptor.codes == Codes::indices || (geometry.taps() > 9 && geometry.inner() >= lanes);
@@ -333,6 +334,16 @@ double gain_of_separating(const Geometry& geometry) {
     if (axis.kernel > 1) cost += results * (axis.kernel + 2);
   }
   return results * (geometry.taps() + 2) / std::max(cost, 1.0);
+}
+
+// A tile program takes a large window an axis at a time, but has its codes in 32 bits or more.
+double most_visits(const Descriptor& descriptor, const Geometry& given,
+                   const PlanContext& context) {
+  if (given.taps() <= 49) return descriptor.codes == Codes::indices ? 25 : 4;
+  if (given.taps() == given.axes[2].kernel) return 4;
+  if (descriptor.codes == Codes::none)
+    return given.inner() * size_of(descriptor.dtype) >= 512 ? 3 : 2;
+  return has_short_codes(descriptor, lanes_of(descriptor, context)) ? 8 : 4;
 }
 
 // `given` is the geometry before its rows were merged.
@@ -349,12 +360,7 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const Geometry&
   if (context.expects_nan && descriptor.codes != Codes::none && descriptor.codes != Codes::match &&
       given.taps() >= 9 && visits_per_element(given) <= 48 && gain_of_separating(given) < 2.25)
     return std::nullopt;
-  // A tile program takes a large window an axis at a time.
-  const bool is_separable = given.taps() > given.axes[2].kernel;
-  const double most_visits = given.taps() > 49                    ? (is_separable ? 2 : 4)
-                             : descriptor.codes == Codes::indices ? 25
-                                                                  : 4;
-  if (visits_per_element(descriptor.geometry) > most_visits)
+  if (visits_per_element(descriptor.geometry) > most_visits(descriptor, given, context))
     return Declined{"the windows overlap too far"};
   if (!beats_tile_programs(descriptor, context)) return Declined{"a tile program costs less"};
   return std::nullopt;

@@ -170,7 +170,7 @@ double cost_of_others(const Descriptor& descriptor) {
   const Geometry& geometry = descriptor.geometry;
   if (geometry.inner() > 1) {
     if (geometry.argmax_dtype() != DType::uint8) return 4;  // No gather takes such codes.
-    return geometry.inner() < 8 ? 1 : 0.25;
+    return geometry.inner() < (has_gaps(geometry) ? 16 : 8) ? 1 : 0.25;
   }
   const auto halves = [](const Axis& axis) { return axis.stride == 2 && axis.span() <= 3; };
   if (descriptor.dtype != DType::float64 &&

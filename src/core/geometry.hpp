@@ -20,7 +20,7 @@ enum class Spacing : std::uint8_t {
 //
 // On an adaptive axis `kernel` is the longest window, and the taps past a window's end are not
 // real. Such an axis has no stride, dilation or pads, and only `start`, `real_taps`,
-// `padded_taps` and `windows_over`.
+// `elements_of`, `padded_taps` and `windows_over`.
 struct Axis {
   int64_t extent = 1;
   int64_t kernel = 1;
@@ -42,6 +42,12 @@ struct Axis {
     if (spacing == Spacing::adaptive) return {0, ceil_div((window + 1) * extent, windows) - first};
     if (dilation == 1) return Range{-first, extent - first}.within(kernel);
     return Range{ceil_div(-first, dilation), ceil_div(extent - first, dilation)}.within(kernel);
+  }
+
+  // Of a window without gaps or padding.
+  Range elements_of(int64_t window) const {
+    const int64_t first = start(window);
+    return {first, first + real_taps(window).size()};
   }
 
   // How many taps lie in the input or its pads. Only a window that ceil_mode adds has fewer than

@@ -70,6 +70,7 @@ std::initializer_list<Implementation> implementations() {
       {"direct_raster", Kind::pool, direct::raster},
       {"direct_channels", Kind::pool, direct::channels},
       {"direct_strided", Kind::pool, direct::strided},
+      {"direct_bins", Kind::pool, direct::bins},
       {"direct_taps", Kind::pool, direct::taps},
       {"direct_adaptive", Kind::pool, direct::adaptive},
       {"simd_pool", Kind::pool, tiled::pool},

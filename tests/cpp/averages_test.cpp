@@ -434,6 +434,21 @@ TEST_F(Averages, AndMaximaOfShortAdaptiveWindowsInImages) {
   expect_ran("direct_uneven", 30);
 }
 
+TEST_F(Averages, AndMaximaOfShortAdaptiveWindowsInFewPlanes) {
+  compare_seeded(60, [](RandomCase& random) {
+    Adaptive p = adaptive(random, random.between(1, 3));
+    p.channels_last = false;
+    p.batch = 1;
+    p.channels = random.between(1, 3);
+    for (int64_t& extent : p.extents) extent = random.between(1, 6);
+    for (int64_t& windows : p.windows) windows = random.between(1, 5);
+    p.extents.back() = random.one_of({7, 31, 211, 701});
+    p.windows.back() = random.between(p.extents.back() / 4 + 1, 2 * p.extents.back());
+    return p;
+  });
+  expect_ran("direct_bins", 45);
+}
+
 TEST_F(Averages, AndMaximaOfLongAdaptiveWindowsInFewPlanes) {
   compare_seeded(60, [](RandomCase& random) {
     Adaptive p{any_float(random),

@@ -264,6 +264,8 @@ TEST(Implementations, EveryTypeHasAdaptiveMaximaInVectors) {
       const ConstView x{nullptr, static_cast<DType>(type), {2, 8, 61, width}};
       EXPECT_EQ(choice_for(poolfold::describe(kAdaptiveMaxPool, {x}, {}, {7, 7})), kernel);
     }
+    const ConstView mask{nullptr, static_cast<DType>(type), {1, 1, 61, 6}};
+    EXPECT_EQ(choice_for(poolfold::describe(kAdaptiveMaxPool, {mask}, {}, {7, 7})), "direct_bins");
   }
 }
 

@@ -16,11 +16,6 @@ namespace {
 
 #if HWY_TARGET != HWY_SCALAR
 
-inline Range elements_of(const Axis& axis, int64_t window) {
-  const int64_t first = axis.start(window);
-  return {first, first + axis.real_taps(window).size()};
-}
-
 // One row of a tile's windows, in one vector of channels. Scratch keeps their winners while the
 // rows of the image go by in order.
 template <class T>
@@ -42,14 +37,14 @@ class RowOfWindows {
         codes_(reinterpret_cast<Code*>(values_ + count_ * kN)),
         columns_(reinterpret_cast<Range*>(codes_ + count_ * kN)) {
     for (int64_t i = 0; i < count_; ++i)
-      columns_[i] = elements_of(call.geometry.axes[2], windows.begin + i);
+      columns_[i] = call.geometry.axes[2].elements_of(windows.begin + i);
   }
 
   // `first` is the first window of the first of `channels`.
   void pool(const Index& first, int64_t channels) {
     const auto& [depth, height, width] = call_.geometry.axes;
-    const Range planes = elements_of(depth, first[kDepth]),
-                rows = elements_of(height, first[kHeight]);
+    const Range planes = depth.elements_of(first[kDepth]),
+                rows = height.elements_of(first[kHeight]);
     const auto index_of = [&, &height = height, &width = width](int64_t d, int64_t h) {
       return (d * height.extent + h) * width.extent;
     };

@@ -161,6 +161,9 @@ inline int64_t scattered_strip(const Descriptor& descriptor, const Extents& tile
   return std::min(tile[kInner], even_part(tile[kInner], widest, kCacheLine));
 }
 
+// `bins`: a group of windows has a vector of columns for each tap, and then its place.
+inline constexpr int64_t kMostBinTaps = 5, kBinGroupBytes = (kMostBinTaps + 1) * kCacheLine;
+
 // `gather`: the rows of pixels whose sums are in registers together.
 inline constexpr int64_t kBlockRows = 4;
 

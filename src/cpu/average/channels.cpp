@@ -169,7 +169,7 @@ bool beats_passes(const Geometry& geometry, int64_t lanes) {
   const int64_t inner = geometry.inner(), elements = geometry.taps() * inner;
   if (depth.is_identity() && width.is_identity())
     return height.kernel > kRadix && inner >= 64 && elements > 2048;
-  if (height.kernel == 1 || (depth.kernel > 1 && elements < 2048)) return false;
+  if (height.kernel == 1 || elements < 2048) return false;
   return inner >= 2 * lanes || (inner == lanes && geometry.is_global() && elements >= 4096);
 }
 

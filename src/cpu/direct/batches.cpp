@@ -16,6 +16,16 @@ int64_t distance_ahead(const Call& call) {
   return step * bytes > kMostBytes ? kLeastBytes / bytes : round_up(kLeastBytes / bytes, step);
 }
 
+// The taps of very wide pixels share a few sets of the cache, which have no room for a later
+// window. So a small window that is in the caches fetches only its own next channels. Otherwise
+// this is 0.
+int64_t distance_within_pixel(const Call& call) {
+  const int64_t bytes = size_of(call.dtype);
+  const bool is_near = call.geometry.inner() * bytes >= 2 << 10 && call.geometry.taps() <= 64 &&
+                       residence_of(bytes_moved(call)) != Residence::memory;
+  return is_near ? 4 * kCacheLine / bytes : 0;
+}
+
 // Each block of vectors would walk a large window of wide pixels in strides that defeat the cache.
 bool goes_in_runs(const Call& call) {
   constexpr int64_t kWidePixelBytes = 512, kLargeWindowBytes = 64 << 10;
@@ -48,6 +58,7 @@ class Collector {
         pitch_(call.geometry.inner()),
         dilation_(call.geometry.axes[2].dilation),
         ahead_(distance_ahead(call)),
+        within_pixel_(distance_within_pixel(call)),
         run_(taps_in_run(call, lanes)) {
     batch_.lanes = std::min(lanes, channels.size());
     batch_.count = 0;
@@ -92,6 +103,7 @@ class Collector {
       batch.rows_in_run = even_part(rows, run_ / batch.columns_in_run);
       batch.ahead = batch.columns_in_run * batch.columns.step;
     }
+    if (within_pixel_ > 0) batch.ahead = within_pixel_;
     pool_(call_, tensors_, batch);
     batch.count = 0;
   }
@@ -103,7 +115,7 @@ class Collector {
   PoolBatch pool_;
   Range channels_, taps_;
   bool is_wide_, in_runs_;
-  int64_t step_, most_, pitch_, dilation_, ahead_, run_;
+  int64_t step_, most_, pitch_, dilation_, ahead_, within_pixel_, run_;
   Batch batch_;
 };
 

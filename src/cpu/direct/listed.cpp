@@ -91,7 +91,8 @@ bool has_short_rows(const Descriptor& descriptor, const PlanContext& context) {
   const Axis& width = descriptor.geometry.axes[2];
   if (has_gaps(width)) {
     const bool is_far = width.stride >= (descriptor.kind == Kind::fold ? 5 : 4);  // to shuffle
-    return width.windows <= (is_far && context.isa != Isa::avx512 ? 20 : width.stride > 1 ? 6 : 3);
+    const bool is_slow = is_far && (context.isa != Isa::avx512 || width.stride >= 128);
+    return width.windows <= (is_slow ? 20 : width.stride > 1 ? 6 : 3);
   }
   if (descriptor.kind == Kind::fold) {
     if (width.stride > 4 && width.kernel > width.stride) return false;  // Phases fill the lanes.
@@ -118,7 +119,11 @@ Outcome listed(const Descriptor& descriptor, const PlanContext& context) {
   if (std::max(entries, geometry.pixels() + kPaddingPlaces) > 0xffff)
     return Declined{"a plane is not small"};
   if (!context.ignores_cost) {
-    if (geometry.outer() < kFewestPlanes) return Declined{"too few planes would share the list"};
+    const Axis& width = geometry.axes[2];
+    const bool others_are_slow =
+        descriptor.kind == Kind::fold && has_gaps(width) && width.stride >= 16;
+    if (geometry.outer() < (others_are_slow ? 4 : kFewestPlanes))
+      return Declined{"too few planes would share the list"};
     if (!has_short_rows(descriptor, context))
       return Declined{"a row of windows fills enough lanes"};
   }

@@ -12,8 +12,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace poolfold::cpu::HWY_NAMESPACE {
 
-// In the cache, the C library's `rep stosb` is several times slower on AMD's processors. Past it,
-// that instruction saves reading the lines first.
+// In a near cache, the C library's `rep stosb` is several times slower on AMD's processors. Past
+// it, that instruction saves reading the lines first.
 template <class Bits>
 HWY_INLINE void fill_with_zeros(Bits* run, int64_t count, bool is_cached = true) {
   const hn::ScalableTag<Bits> d;

@@ -115,7 +115,7 @@ bool unpool_planes(const Call& call, const Pointers& tensors, const Box& tile,
   const int64_t inner = call.geometry.inner(), entry = call.x_pitches[kOuter];
   const Range pixels = tile[kWidth];
   fill_with_zeros(image + tile[kOuter].begin * entry + pixels.begin * inner,
-                  volume(extents_of(tile)), !call.streams);
+                  volume(extents_of(tile)), residence_of(bytes_moved(call)) == Residence::core);
   const auto unpool = [&](int64_t at, int64_t first) {
     const int64_t pixel = codes[at];
     if (pixels.contains(pixel)) image[first + pixel * inner] = grad[at];

@@ -3,7 +3,8 @@
 // "The least code among the taps that equal the winning value" does not depend on the order in
 // which taps are grouped, so axes may be reduced one after another and windows may be split. A NaN
 // equals nothing. Its code is the greatest among the taps that are NaN, which no grouping changes
-// either, and which takes a second look at the taps of only those blocks that have one.
+// either, and which takes a second look at the taps of only those blocks that have one. Once a
+// call has met a NaN, its first pass finds such codes at once, which would slow clean data down.
 #include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -47,7 +48,8 @@ struct Keys {
 };
 
 // Each source finds the winners of a block of windows, and their codes, in the order of lanes that
-// `load_every` gives. `find` leaves a NaN's code arbitrary, and `find_nans` gives only those codes.
+// `load_every` gives. `find` leaves a NaN's code arbitrary, unless it is told to name those, and
+// `find_nans` gives only those codes.
 template <class D>
 struct Winners {
   hn::Vec<D> best[kBlock];
@@ -72,7 +74,7 @@ struct InputSource {
     return load_every<kStride>(D(), from, at, lanes, read);
   }
 
-  template <class Lanes>
+  template <bool kNamesNans = false, class Lanes>
   HWY_INLINE void find(int64_t from, Taps taps, const Block& block, Lanes lanes,
                        Winners<D>& out) const {
     const D d;
@@ -90,9 +92,11 @@ struct InputSource {
       const auto own = hn::Set(di, tap->code);
       POOLFOLD_EACH(v) {
         const auto element = value(next, block.src[v], lanes);
-        const auto wins = hn::RebindMask(di, VectorSelection<R>::outranks(element, out.best[v]));
-        out.code[v] = hn::IfThenElse(wins, own, out.code[v]);
-        out.best[v] = combine<R>(d, out.best[v], element);
+        auto wins = VectorSelection<R>::outranks(element, out.best[v]);
+        if constexpr (kNamesNans) wins = hn::Or(wins, hn::IsNaN(element));
+        out.code[v] = hn::IfThenElse(hn::RebindMask(di, wins), own, out.code[v]);
+        out.best[v] = kNamesNans ? hn::IfThenElse(wins, element, out.best[v])
+                                 : combine<R>(d, out.best[v], element);
       }
     }
   }
@@ -259,6 +263,7 @@ template <class R, class Lane, class From, class To, int64_t kStride>
 bool sweep_argmax(const Sweep& sweep, const KernelArgs& args) {
   constexpr bool kFromInput = !std::is_same_v<From, Scratch>;
   constexpr bool kToOutput = !std::is_same_v<To, Scratch>;
+  constexpr bool kIsFirstOfSeveral = kFromInput && !kToOutput && std::is_floating_point_v<Lane>;
   using Source = std::conditional_t<kFromInput, InputSource<R, From, kStride>,
                                     ScratchSource<R, Lane, kStride>>;
   using Value = std::conditional_t<kToOutput, To, Lane>;
@@ -287,6 +292,9 @@ bool sweep_argmax(const Sweep& sweep, const KernelArgs& args) {
       POOLFOLD_EACH(v) best[v] = as_loaded<kStride>(d, given(v));
       if constexpr (kFromInput) src.search(from, taps, block, lanes, winners);
       POOLFOLD_EACH(v) code[v] = in_order<kStride>(di, code[v]);
+    } else if (kIsFirstOfSeveral && nans_in_scratch) {
+      if constexpr (kIsFirstOfSeveral) src.template find<true>(from, taps, block, lanes, winners);
+      POOLFOLD_EACH(v) keys.write(best[v], y.data + block.dst[v], lanes);
     } else {
       src.find(from, taps, block, lanes, winners);
       POOLFOLD_EACH(v) best[v] = in_order<kStride>(d, best[v]);
@@ -297,7 +305,7 @@ bool sweep_argmax(const Sweep& sweep, const KernelArgs& args) {
       if constexpr (std::is_floating_point_v<Lane>) {
         if (match) {
           lacks_codes |= drop_mismatches<R>(d, lanes, given, winners);
-        } else if (kToOutput || nans_in_scratch) {
+        } else if (kToOutput || (!kFromInput && nans_in_scratch)) {
           const bool nans = name_last_nans<kStride>(src, from, taps, block, lanes, winners);
           lacks_codes |= nans && !kFromInput && !nans_in_scratch;
         }

@@ -5,6 +5,7 @@
 // under a fifth of the input: straight from the kernel where rows are whole cache lines, and
 // otherwise from the previous tile's stream buffer.
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "cpu/runtime/parallel.hpp"
@@ -56,8 +57,13 @@ struct Tile {
 // One thread's scratch and transfers.
 class TileRunner {
  public:
-  TileRunner(const TilePlan& plan, Worker& worker)
-      : plan_(plan), worker_(worker), options_(plan.options), transfers_(plan.streamer) {
+  // All runners of a call share `met_nan`.
+  TileRunner(const TilePlan& plan, Worker& worker, std::atomic<bool>& met_nan)
+      : plan_(plan),
+        worker_(worker),
+        met_nan_(met_nan),
+        options_(plan.options),
+        transfers_(plan.streamer) {
     std::byte* next = worker.scratch;
     const auto take = [&](int64_t bytes) { return Array{std::exchange(next, next + bytes), next}; };
     for (size_t region = 0; region < kScratchRegions; ++region) {
@@ -83,11 +89,13 @@ class TileRunner {
     const Ranges results(tile.output.values.data, plan_.element_bytes,
                          program.passes.back().writes);
     if (buffered_bytes_ > 0) StreamWriter::prefetch_shared_lines(results);
+    options_.nans_in_scratch |= met_nan_.load(std::memory_order_relaxed);
     bool lacks_codes = run(program);
     // Only the last pass looks for NaN, until it finds one. Later tiles are then likely to have
     // more.
     if (lacks_codes && !options_.match) {
       options_.nans_in_scratch = true;
+      met_nan_.store(true, std::memory_order_relaxed);
       lacks_codes = run(program);
     }
 
@@ -131,6 +139,7 @@ class TileRunner {
 
   const TilePlan& plan_;
   Worker& worker_;
+  std::atomic<bool>& met_nan_;
   Options options_;
   Transfers transfers_;
   std::array<Arrays, kScratchRegions + 2> regions_{};
@@ -154,8 +163,9 @@ void TilePlan::run(const Addresses& addresses, const Executor& executor,
   const auto computed = static_cast<int64_t>(std::min(accesses * kBytesPerAccess, 1e18));
   const Work work{volume(counts), std::max(moved, computed), scratch_bytes()};
 
+  std::atomic<bool> met_nan = false;
   share(executor, work, [&](Range tiles, Worker& worker) {
-    TileRunner runner(*this, worker);
+    TileRunner runner(*this, worker, met_nan);
     Index index = index_at(tiles.begin, counts);
     Tile next(*this, addresses, index);
     for (int64_t i = tiles.begin; i < tiles.end; ++i) {

@@ -119,6 +119,7 @@ std::initializer_list<Implementation> implementations() {
       {"direct_average_stencil", Kind::average, average::stencil},
       {"direct_uneven_average", Kind::average, average::uneven},
       {"direct_long_average", Kind::average, average::long_windows},
+      {"direct_narrow_average", Kind::average, average::narrow},
       {"direct_small_average", Kind::average, average::small_windows},
       {"direct_channel_average", Kind::average, average::channels},
       {"simd_average", Kind::average, average::plan},

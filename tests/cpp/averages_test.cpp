@@ -140,6 +140,21 @@ Problem volume_with_channels_last(RandomCase& random) {
   return p;
 }
 
+// Up to five levels, in each count of vectors.
+Problem narrow_sequence(RandomCase& random) {
+  const int64_t level = random.one_of({8, 64, 64, 512, 4096});
+  const int64_t kernel =
+      random.one_of({random.between(2, 2 * level), level + random.between(-1, 1)});
+  const int64_t stride = random.between(kernel / 3 + 1, kernel + 3);
+  const Slide slide{kernel + random.between(0, 2) * stride, kernel, stride};
+  Problem p{any_float(random),
+            random.between(1, 2),
+            random.between(2, random.one_of({8, 32, 64})),
+            {slide}};
+  p.channels_last = true;
+  return p;
+}
+
 // Pixels of whole cache lines, which are streamed, or whose last block of channels moves back.
 Problem small_with_channels_last(RandomCase& random) {
   std::vector<Slide> slides(random.between(1, 3));
@@ -375,6 +390,10 @@ TEST_F(Averages, OfLargeWindowsWithChannelsLast) {
 TEST_F(Averages, OfVolumesWithChannelsLast) {
   compare_drawn(50, volume_with_channels_last, {1, 60000}, 100000);
   expect_ran("direct_channel_average", 45);
+}
+TEST_F(Averages, OfSequencesOfAFewChannels) {
+  compare_drawn(100, narrow_sequence, {1, 60000}, 100000);
+  expect_ran("direct_narrow", 80);
 }
 TEST_F(Averages, OfSmallWindowsWithChannelsLast) {
   compare_drawn(150, small_with_channels_last, {1, 50000}, 200000);

@@ -206,6 +206,10 @@ TEST(Implementations, WindowsWithChannelsLastAvoidTheTilePrograms) {
     EXPECT_EQ(choice_for(descriptor_of(kAvgPool, last(64, {whole, whole, whole}))),
               "direct_channel_average");
   }
+  EXPECT_EQ(choice_for(descriptor_of(kAvgPool, last(6, {{999, 999, 999}}))),
+            "direct_narrow_average");
+  const Slide half{600, 300, 300};
+  EXPECT_EQ(choice_for(descriptor_of(kGradFromArgmax, last(3, {half, half}))), "direct_unpool");
   const Problem thirds = last(352, {{4785, 3, 3}});
   EXPECT_EQ(choice_for(descriptor_of(kAvgPool, thirds)), "direct_small_average");
   EXPECT_EQ(choice_for(descriptor_of(kAvgPoolGrad, thirds)), "direct_disjoint_average_grad");

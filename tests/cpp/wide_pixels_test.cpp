@@ -106,6 +106,34 @@ TEST_F(WidePixels, HaveOneGradientInAnyCountOfBands) {
   }
 }
 
+TEST_F(WidePixels, UnderHugeWindowsTakeAnyArgmaxAsTheScalarLoopsDo) {
+  RandomCase random(first_seed());
+  for (const DType dtype : {DType::float16, DType::float64}) {
+    const Problem p =
+        channels_last(dtype, 3, {{500, 260, 270, 1, 30, 0}, {700, 255, 520, 2, 0, 400}});
+    const int64_t taps = p.slides[0].kernel * p.slides[1].kernel;
+    Values given(count(p.pooled_shape()));
+    for (double& code : given) code = random.between(0, taps - 1);
+    given[0] = 0;  // in the padding
+    given[1] = taps + 9000;
+    given.back() = 0xffffffff;
+    Values terms(given.size());
+    for (double& term : terms) term = random.between(1, 99);
+    const Guarded codes(DType::uint32, p.pooled_shape(), given);
+    const Guarded grad(dtype, p.pooled_shape(), terms);
+    const auto route_by = [&](std::string_view name) {
+      force(name);
+      const Guarded dx(dtype, p.image_shape());
+      poolfold::max_pool_grad_from_argmax(grad.view(), codes.view(), p.image_shape(), p.window(),
+                                          dx.view());
+      EXPECT_EQ(cpu::last_implementation, name);
+      return dx.values();
+    };
+    poolfold::set_num_threads(3);
+    EXPECT_EQ(route_by("direct_unpool"), route_by("scalar_scatter"));
+  }
+}
+
 TEST_F(WidePixels, InSequencesOfShortWindowsHaveTheirMaxima) {
   force("direct_raster");
   RandomCase random(first_seed());

@@ -73,6 +73,10 @@ Estimate estimate(const Passes& passes, const Extents& outputs, int64_t sum_byte
     }
     if (pass.method == Method::chains && terms > kRadix)
       cycles += kPerLongEdge * share_of_edges(passes.sum_on(pass.dim)) * outputs[pass.dim];
+    // Each tile of a long row finds the terms of its adaptive windows anew.
+    const Axis& axis = passes.sum_on(pass.dim).axis();
+    if (pass.method == Method::chains && axis.spacing == Spacing::adaptive && axis.windows > 256)
+      cycles += 2 * kPerTableEntry * outputs[pass.dim];
     if (pass.method == Method::spread) once += kPerRepeatedEntry * outputs[kWidth];
     const double rows = static_cast<double>(volume(size)) / row;
     cycles += kPerPass + kPerRow * rows + std::max(vectors, rows) * (1 + loads / 2);

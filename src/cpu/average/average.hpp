@@ -50,6 +50,9 @@ constexpr int64_t levels_of(int64_t terms) {
   return terms <= 1 ? 0 : 1 + levels_of(ceil_div(terms, kRadix));
 }
 
+// Long windows without padding, in channels-last sequences of a few channels.
+Outcome narrow(const Descriptor& descriptor, const PlanContext& context);
+
 // Axes that are not pooled join `outer` and `inner` where they can.
 Geometry without_identities(const Geometry& geometry);
 

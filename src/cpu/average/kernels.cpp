@@ -27,6 +27,13 @@ HWY_INLINE int64_t distance_ahead(int64_t run, int64_t pitch) {
   return pitch > 2 * run && run < 2 * kAlongRow ? 2 * pitch : kAlongRow;
 }
 
+// With ones in the idle lanes. Those hold stale scratch, and a subnormal slows a division down.
+template <class D, class Lanes>
+HWY_INLINE hn::Vec<D> used(D d, hn::Vec<D> v, Lanes lanes) {
+  if constexpr (std::is_same_v<Lanes, Whole>) return v;
+  return hn::IfThenElse(hn::FirstN(d, count_of(d, lanes)), v, hn::Set(d, 1));
+}
+
 // Divides and writes what `sum(row, column, lanes)` gives for each vector of a chain.
 template <class In, class Out, bool kMayDivide = true, class Sum>
 HWY_INLINE void write_chain(const Chain& chain, Sum sum) {
@@ -50,7 +57,9 @@ HWY_INLINE void write_chain(const Chain& chain, Sum sum) {
           auto result = sum(from, x, lanes);
           if (divides) {
             prefetch(to + ahead, x);
-            result /= lane_divisors ? divisor * hn::LoadU(d, lane_divisors + x) : divisor;
+            const auto by =
+                lane_divisors ? divisor * used(d, hn::LoadU(d, lane_divisors + x), lanes) : divisor;
+            result = used(d, result, lanes) / by;
           }
           Number<Out>::write_sum(result, d, to + x, lanes);
         });

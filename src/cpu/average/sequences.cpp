@@ -232,8 +232,7 @@ bool is_cheapest(const Geometry& geometry, int64_t lanes) {
     return true;
   // The passes leave most lanes idle on a short row.
   const bool joins = width.windows * width.stride == width.extent && width.kernel <= width.stride;
-  if (width.stride >= 3 &&
-      (joins ? width.windows < 8 : width.windows <= 4 && width.kernel * lanes >= 48))
+  if (width.stride >= 3 && (joins ? width.windows < 8 : width.windows <= 4 && width.kernel > 4))
     return true;
   if (width.stride <= kMaxRunStride)
     return width.kernel >= 16 && (width.windows < 16 || visits <= 4);

@@ -173,8 +173,8 @@ namespace {
 
 // With more rows the passes cost less. They list the windows of a long row anew for each tile.
 int64_t most_rows(const Descriptor& descriptor, const PlanContext& context) {
-  if (descriptor.writes_image()) return 3;
   const Axis& width = descriptor.geometry.axes[2];
+  if (descriptor.writes_image()) return AxisSum(width, true).period().outputs > 4096 ? 10 : 3;
   // A pass over narrow vectors gains nothing on windows of three or four terms.
   if (Range{3, 5}.contains(width.kernel) && lane_count(context.isa, size_of(descriptor.dtype)) <= 8)
     return kInt64Max;

@@ -185,7 +185,9 @@ bool accumulate_costs_less(const Descriptor& descriptor, const PlanContext& cont
   if (check_vectors(descriptor, context)) return false;
   const Axes& axes = descriptor.geometry.axes;
   const Axis& width = axes[2];
-  const bool taps_pay = width.stride < 8 && descriptor.geometry.windows() >= 32;  // their set-up
+  // Their set-up, unless a tile program can join the rows.
+  const bool taps_pay =
+      width.stride < 8 && descriptor.geometry.windows() >= 32 && !width.is_identity();
   return adds_by_windows(width) || std::any_of(axes.begin(), axes.end(), [&](const Axis& axis) {
            return axis.stride > kLongStride || (taps_pay && axis.kernel >= 8 * axis.stride);
          });

@@ -137,6 +137,10 @@ Outcome channel_scatter(const Descriptor& descriptor, const PlanContext& context
   if (!context.ignores_cost && (inner * bytes < 256 || !windows_overlap(geometry) ||
                                 terms_per_element(geometry) > most_terms))
     return Declined{"the terms are many, or the windows apart"};
+  const bool suits_unpool = inner * bytes <= 512 || geometry.pixels() == geometry.axes[2].extent;
+  if (!context.ignores_cost && suits_unpool && terms_per_element(geometry) <= 0.02 &&
+      visits_per_element(geometry) <= 4.5)
+    return Declined{"`unpool` meets few windows twice"};
   // An image has as few bands as keep the threads busy, since each looks at the windows over it.
   const Extents pixels = image_extents(geometry);
   const int64_t bands = ceil_div(context.threads, geometry.outer());

@@ -339,11 +339,16 @@ double gain_of_separating(const Geometry& geometry) {
 // A tile program takes a large window an axis at a time, but has its codes in 32 bits or more.
 double most_visits(const Descriptor& descriptor, const Geometry& given,
                    const PlanContext& context) {
-  if (given.taps() <= 49) return descriptor.codes == Codes::indices ? 25 : 4;
+  const int64_t lanes = lanes_of(descriptor, context);
+  const bool is_short = has_short_codes(descriptor, lanes);
+  if (given.taps() <= 49) {
+    if (descriptor.codes != Codes::indices) return 4;
+    return is_short ? 32 : given.inner() > lanes ? 25 : 10;
+  }
   if (given.taps() == given.axes[2].kernel) return 4;
   if (descriptor.codes == Codes::none)
     return given.inner() * size_of(descriptor.dtype) >= 512 ? 3 : 2;
-  return has_short_codes(descriptor, lanes_of(descriptor, context)) ? 8 : 4;
+  return is_short ? 8 : 4;
 }
 
 // `given` is the geometry before its rows were merged.

@@ -23,7 +23,7 @@ HWY_INLINE Decoder::V lanes_in(hn::Mask<Decoder::D> mask) {
   return hn::Compress(hn::Iota(d, 0), mask);
 #else
   static constexpr auto kTable = [] {
-    std::array<std::array<uint8_t, kLanes<Decoder::D> >, 1 << kLanes<Decoder::D> > table{};
+    std::array<std::array<uint8_t, kLanes<Decoder::D>>, 1 << kLanes<Decoder::D>> table{};
     for (size_t bits = 0; bits < table.size(); ++bits) {
       for (uint8_t lane = 0, count = 0; bits >> lane != 0; ++lane) {
         if ((bits >> lane & 1) != 0) table[bits][count++] = lane;
@@ -130,10 +130,37 @@ bool unpool_planes(const Call& call, const Pointers& tensors, const Box& tile,
   return true;
 }
 
+// Windows too large for the decoder, which lie apart. They are so few that each can divide.
+template <class Bits>
+bool unpool_huge_windows(const Call& call, const Pointers& tensors, const Box& tile,
+                         std::byte* /*scratch*/) {
+  const Axes& axes = call.geometry.axes;
+  auto* const image = static_cast<Bits*>(tensors[2]);
+  fill_with_zeros(image + offset_of(corner_of(tile), call.x_pitches), volume(extents_of(tile)),
+                  !call.streams);
+  Box windows = tile;
+  for (size_t i = 0; i < 3; ++i) windows[kDepth + i] = axes[i].windows_over(tile[kDepth + i]);
+  for_each_index(windows, [&](Index place) {
+    const int64_t at = offset_of(place, call.y_pitches);
+    int64_t code = static_cast<const uint32_t*>(tensors[1])[at];
+    for (size_t i = 3; i-- > 0; code /= axes[i].kernel) {
+      place[kDepth + i] =
+          axes[i].start(place[kDepth + i]) + code % axes[i].kernel * axes[i].dilation;
+      if (!tile[kDepth + i].contains(place[kDepth + i])) return;
+    }
+    if (code == 0)
+      image[offset_of(place, call.x_pitches)] = static_cast<const Bits*>(tensors[0])[at];
+  });
+  return true;
+}
+
 direct::Kernel choose_kernel(const Descriptor& descriptor) {
   return visit_float(descriptor.dtype, [&](auto type) -> direct::Kernel {
     using T = typename decltype(type)::type;
-    if (!descriptor.geometry.is_global()) return unpool_pixels<T>;
+    if (!descriptor.geometry.is_global()) {
+      const bool is_huge = descriptor.geometry.argmax_dtype() == DType::uint32;
+      return is_huge ? unpool_huge_windows<Stored<T>> : unpool_pixels<T>;
+    }
     return visit_bits(size_of(descriptor.geometry.argmax_dtype()), [](auto code) -> direct::Kernel {
       return unpool_planes<Stored<T>, typename decltype(code)::type>;
     });
@@ -197,8 +224,14 @@ Outcome unpool(const Descriptor& descriptor, const PlanContext& context) {
   if (const auto declined = check_vectors(descriptor, context)) return *declined;
   const Geometry& geometry = descriptor.geometry;
   if (geometry.is_global()) return plan_planes(descriptor, context);
-  if (const auto declined = check_decoding(descriptor, context)) return *declined;
   const Extents pixels = image_extents(geometry);
+  if (geometry.argmax_dtype() == DType::uint32 && !windows_overlap(geometry)) {
+    const int64_t most =
+        std::max(fair_share(descriptor, context, volume(pixels)), 64 * pixels[kInner]);
+    return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
+                      {pixels, contiguous_tile(pixels, most)});
+  }
+  if (const auto declined = check_decoding(descriptor, context)) return *declined;
   if (geometry.pixels() * geometry.inner() > kInt32Max / 2)
     return Declined{"a place needs over 30 bits"};
   if (geometry.inner() > kMostElements) return Declined{"a pixel outgrows a tile"};

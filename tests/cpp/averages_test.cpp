@@ -385,6 +385,8 @@ TEST_F(Averages, OfLargeWindowsWithChannelsLast) {
   compare(Problem{DType::float64, 1, 70, {{9, 9, 9}, {512, 512, 512}}, false, false, true}, random);
   compare(Problem{DType::float32, 1, 3, {{75, 75, 75}, {130, 130, 130}}, false, false, true},
           random);
+  for (const int64_t length : {513, 4097, 32768})
+    compare(Problem{DType::float32, 1, 2, {{length, length, length}}, false, false, true}, random);
   expect_ran("direct_channel_average", 80);
 }
 TEST_F(Averages, OfVolumesWithChannelsLast) {

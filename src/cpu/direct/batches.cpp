@@ -22,7 +22,7 @@ int64_t distance_ahead(const Call& call) {
 int64_t distance_within_pixel(const Call& call) {
   const int64_t bytes = size_of(call.dtype);
   const bool is_near = call.geometry.inner() * bytes >= 2 << 10 && call.geometry.taps() <= 64 &&
-                       residence_of(bytes_moved(call)) != Residence::memory;
+                       call.residence != Residence::memory;
   return is_near ? 4 * kCacheLine / bytes : 0;
 }
 

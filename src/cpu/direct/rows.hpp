@@ -85,10 +85,13 @@ class Rows {
   Row* last_ = nullptr;
 };
 
-// From an element of x to one that a later row of windows is the first to read.
+// From an element of x to one that a later row of windows is the first to read. Where the
+// cache would not keep it that long, to one further along its own row.
 inline int64_t prefetch_distance(const Call& call) {
+  constexpr int64_t kFarBytes = 96 << 10, kAlongRowBytes = 4 << 10;
   const Axis& height = call.geometry.axes[1];
   const int64_t step = height.stride * call.x_pitches[kHeight];
+  if (step * size_of(call.dtype) > kFarBytes) return kAlongRowBytes / size_of(call.dtype);
   return height.kernel == 1 ? 1024 : round_up(1024, step);
 }
 

@@ -12,6 +12,7 @@ namespace poolfold::cpu::direct {
 // Fold and unfold use only `x_pitches`, for their image.
 struct Call : Pooling {
   bool streams = false;  // whole cache lines of the result may go past the caches
+  Residence residence = Residence::core;
 };
 
 // Computes one tile. Returns false if it met a NaN or a wrong y that it can't deal with.

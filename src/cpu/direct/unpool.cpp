@@ -85,7 +85,7 @@ bool unpool_pixels(const Call& call, const Pointers& tensors, const Box& tile, s
     const bool overlap = direct::windows_overlap(call.geometry);
     if (!overlap || has_sparse_terms(call.geometry)) {
       auto* const sums = reinterpret_cast<Lane*>(scratch);
-      fill_with_zeros(out, size, !call.streams);
+      fill_with_zeros(out, size, call.residence == Residence::core);
       for_each_term(call, tensors[1], tile, [&](int32_t place, int64_t at) POOLFOLD_INLINE {
         if (overlap)
           return add_sparse_term<T>(Number<T>::read_one(grad, at), sums[place], out[place]);
@@ -96,7 +96,7 @@ bool unpool_pixels(const Call& call, const Pointers& tensors, const Box& tile, s
   }
   const bool in_scratch = kIsHalf<T> || call.streams;
   auto* const sums = reinterpret_cast<Lane*>(in_scratch ? static_cast<void*>(scratch) : out);
-  fill_with_zeros(sums, size);
+  fill_with_zeros(sums, size, in_scratch || call.residence == Residence::core);
   for_each_term(call, tensors[1], tile, [&](int32_t place, int64_t at) POOLFOLD_INLINE {
     sums[place] += Number<T>::read_one(grad, at);
   });
@@ -115,7 +115,7 @@ bool unpool_planes(const Call& call, const Pointers& tensors, const Box& tile,
   const int64_t inner = call.geometry.inner(), entry = call.x_pitches[kOuter];
   const Range pixels = tile[kWidth];
   fill_with_zeros(image + tile[kOuter].begin * entry + pixels.begin * inner,
-                  volume(extents_of(tile)), residence_of(bytes_moved(call)) == Residence::core);
+                  volume(extents_of(tile)), call.residence == Residence::core);
   const auto unpool = [&](int64_t at, int64_t first) {
     const int64_t pixel = codes[at];
     if (pixels.contains(pixel)) image[first + pixel * inner] = grad[at];
@@ -137,7 +137,7 @@ bool unpool_huge_windows(const Call& call, const Pointers& tensors, const Box& t
   const Axes& axes = call.geometry.axes;
   auto* const image = static_cast<Bits*>(tensors[2]);
   fill_with_zeros(image + offset_of(corner_of(tile), call.x_pitches), volume(extents_of(tile)),
-                  !call.streams);
+                  call.residence == Residence::core);
   Box windows = tile;
   for (size_t i = 0; i < 3; ++i) windows[kDepth + i] = axes[i].windows_over(tile[kDepth + i]);
   for_each_index(windows, [&](Index place) {

@@ -70,7 +70,7 @@ class SmallWindows {
                  channels_ % kChannels == 0),
         pace_(call, channels_,
               ceil_div(channels_, kChannels) * kLines * call.geometry.axes[2].kernel),
-        prefetches_(pace_.step > 0 && residence_of(bytes_moved(call)) == Residence::memory) {
+        prefetches_(pace_.step > 0 && call.residence == Residence::memory) {
     for (size_t i = 0; i < 3; ++i)
       tap_pitches_[i] = call.geometry.axes[i].dilation * call.x_pitches[kDepth + i];
   }
@@ -191,6 +191,10 @@ Outcome small_windows(const Descriptor& given, const PlanContext& context) {
   if (kernel == nullptr) return Declined{"the channels fill no two vectors"};
   if (!context.ignores_cost && !beats_passes(descriptor))
     return Declined{"passes over whole rows cost less"};
+  const int64_t row_bytes = geometry.axes[2].extent * geometry.inner() * size_of(descriptor.dtype);
+  if (!context.ignores_cost && context.residence == Residence::memory && geometry.axes[1].kernel > 1 &&
+      geometry.axes[1].span() * row_bytes > direct::kMostBytesInOrder)
+    return Declined{"such long rows can't be prefetched in order"};
   const Extents windows = pooled_extents(geometry);
   return direct::plan_tiles(descriptor, context, kernel,
                             {windows, direct::tile_of_whole_pixels(descriptor, context, windows)});

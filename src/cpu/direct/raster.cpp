@@ -307,7 +307,7 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
     return Declined{"a block of channels would take long strides through memory"};
   // Other kernels pay more for indices.
   if (descriptor.codes == Codes::indices && geometry.taps() <= 49 &&
-      visits_per_element(geometry) <= 16)
+      visits_per_element(geometry) <= (context.residence == Residence::memory ? 27 : 16))
     return std::nullopt;
   const bool searches_wide_pixels =
       has_codes && pixel_bytes >= 256 && visits_per_element(geometry) <= 4;

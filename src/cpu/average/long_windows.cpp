@@ -269,8 +269,11 @@ namespace poolfold::cpu::average {
 namespace {
 
 // The passes share the columns' sums between windows, but need many rows to fill their lanes.
-bool is_cheapest(const Geometry& geometry, int64_t lanes) {
+bool is_cheapest(const Descriptor& descriptor, int64_t lanes) {
+  const Geometry& geometry = descriptor.geometry;
   const auto& [depth, height, width] = geometry.axes;
+  // A block of columns goes down the rows, and would take a few lines from each of many pages.
+  if (height.kernel > kRadix && width.extent * size_of(descriptor.dtype) >= 4 << 10) return false;
   if (geometry.is_global()) return geometry.pixels() >= 48;
   const bool has_few_rows = geometry.outer() * height.windows < lanes;
   return height.kernel == 1 && direct::visits_per_element(geometry) <= 2.5 &&
@@ -297,7 +300,7 @@ Outcome long_windows(const Descriptor& given, const PlanContext& context) {
   }
   if (std::max(depth.kernel, height.kernel) > kThreeLevels || width.kernel > kWidest)
     return Declined{"a window has over 512 slices or rows, or 32,768 columns"};
-  if (!context.ignores_cost && !is_cheapest(geometry, direct::lanes_of(descriptor, context)))
+  if (!context.ignores_cost && !is_cheapest(descriptor, direct::lanes_of(descriptor, context)))
     return Declined{"passes over whole rows cost less"};
   const Extents windows = pooled_extents(geometry);
   const Extents tile =

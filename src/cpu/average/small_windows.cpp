@@ -192,7 +192,8 @@ Outcome small_windows(const Descriptor& given, const PlanContext& context) {
   if (!context.ignores_cost && !beats_passes(descriptor))
     return Declined{"passes over whole rows cost less"};
   const int64_t row_bytes = geometry.axes[2].extent * geometry.inner() * size_of(descriptor.dtype);
-  if (!context.ignores_cost && context.residence == Residence::memory && geometry.axes[1].kernel > 1 &&
+  if (!context.ignores_cost && context.residence == Residence::memory &&
+      geometry.axes[1].kernel > 1 &&
       geometry.axes[1].span() * row_bytes > direct::kMostBytesInOrder)
     return Declined{"such long rows can't be prefetched in order"};
   const Extents windows = pooled_extents(geometry);

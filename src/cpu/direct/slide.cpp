@@ -330,8 +330,9 @@ Outcome slide(const Descriptor& descriptor, const PlanContext& context) {
   if (const auto declined = check_wide_pixels_cost(descriptor, context)) return *declined;
   // A strip goes down the image, and so takes a few lines from each of many pages.
   const int64_t most_taps = context.residence == Residence::memory ? 27 : 9;
-  if (!context.ignores_cost && descriptor.codes == Codes::indices && geometry.inner() >= 2 * lanes &&
-      geometry.taps() <= most_taps && width.extent * geometry.inner() >= 1024)
+  if (!context.ignores_cost && descriptor.codes == Codes::indices &&
+      geometry.inner() >= 2 * lanes && geometry.taps() <= most_taps &&
+      width.extent * geometry.inner() >= 1024)
     return Declined{"long rows of small windows go faster in the order of memory"};
   const int64_t longest_small = geometry.inner() > 1 && context.isa != Isa::avx512 ? 5 : 3;
   const bool is_small = std::max({depth.kernel, height.kernel, width.kernel}) <= longest_small;

@@ -29,7 +29,7 @@ bool are_all_places(const std::byte* indices, int64_t count, int64_t pixels) {
   return signs >> 63 == 0;
 }
 
-// A thread then has those indices in its cache that it will most likely route.
+// On all threads, so that each has those indices in its cache that it will most likely route.
 bool are_all_places(const std::byte* indices, int64_t count, int64_t pixels,
                     const Executor& executor) {
   constexpr int64_t kBytes = sizeof(int64_t);

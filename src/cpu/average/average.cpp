@@ -21,6 +21,8 @@ double slowdown(double bytes) {
 constexpr double kPerPass = 150, kPerRow = 2, kPerStretchOfMemory = 60, kPerTableEntry = 40;
 constexpr double kPerRepeatedEntry = 4, kPerLongEdge = 400;
 
+constexpr int64_t kLongRow = 256;  // in windows
+
 // The stretches of a dense tensor that a box consists of.
 double stretches_of(const Box& box, const Extents& tensor) {
   size_t dim = kInner;
@@ -75,7 +77,8 @@ Estimate estimate(const Passes& passes, const Extents& outputs, int64_t sum_byte
       cycles += kPerLongEdge * share_of_edges(passes.sum_on(pass.dim)) * outputs[pass.dim];
     // Each tile of a long row finds the terms of its adaptive windows anew.
     const Axis& axis = passes.sum_on(pass.dim).axis();
-    if (pass.method == Method::chains && axis.spacing == Spacing::adaptive && axis.windows > 256)
+    if (pass.method == Method::chains && axis.spacing == Spacing::adaptive &&
+        axis.windows > kLongRow)
       cycles += 2 * kPerTableEntry * outputs[pass.dim];
     if (pass.method == Method::spread) once += kPerRepeatedEntry * outputs[kWidth];
     const double rows = static_cast<double>(volume(size)) / row;

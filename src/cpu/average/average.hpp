@@ -43,12 +43,14 @@ inline constexpr int64_t kLineTerms = 64;
 // Large channels-last windows without padding. Its scratch starts with a pixel for each level of
 // the columns' sum.
 Outcome channels(const Descriptor& descriptor, const PlanContext& context);
-inline constexpr int64_t kColumnLevels = 3;
 
 // How many partial sums that many terms have at a time.
 constexpr int64_t levels_of(int64_t terms) {
   return terms <= 1 ? 0 : 1 + levels_of(ceil_div(terms, kRadix));
 }
+
+inline constexpr int64_t kColumnLevels = levels_of(kThreeLevels);
+inline constexpr int64_t kMostLayers = kTwoLevels * kThreeLevels;
 
 // Long windows without padding, in channels-last sequences of a few channels.
 Outcome narrow(const Descriptor& descriptor, const PlanContext& context);

@@ -18,7 +18,9 @@ namespace {
 // The partial sums that a new term completes, in the order of core/terms.hpp.
 template <class Lane>
 struct Carries {
-  const Lane* addends[10];  // four levels of layers, and three each of rows and of columns
+  // For the groups of layers, the rows and the columns.
+  const Lane*
+      addends[average::levels_of(average::kMostLayers / kRadix) + 2 * average::kColumnLevels];
   int64_t count = 0;
   Lane* to = nullptr;  // stays null if the whole sum is complete
 
@@ -188,12 +190,11 @@ Outcome channels(const Descriptor& given, const PlanContext& context) {
   const int64_t inner = geometry.inner();
   if (inner == 1) return Declined{"the channels are not innermost"};
   for (const Axis& axis : geometry.axes) {
-    if (axis.dilation > 1 || direct::has_padded_windows(axis))
-      return Declined{"a window has gaps or padding"};
+    if (direct::has_gaps_or_padding(axis)) return Declined{"a window has gaps or padding"};
   }
   const int64_t rows = depth.kernel > 1 ? height.kernel : 1;
   const int64_t layers = depth.kernel > 1 ? depth.kernel : height.kernel;
-  if (layers > kTwoLevels * kThreeLevels || std::max(rows, width.kernel) > kThreeLevels)
+  if (layers > kMostLayers || std::max(rows, width.kernel) > kThreeLevels)
     return Declined{"a window has over 32,768 layers, or over 512 rows or columns in one"};
   if (!context.ignores_cost) {
     if (!beats_passes(geometry, direct::lanes_of(descriptor, context)))
@@ -206,8 +207,8 @@ Outcome channels(const Descriptor& given, const PlanContext& context) {
       direct::contiguous_tile(windows, inner * direct::fair_share(descriptor, context, count));
   // Strips of channels defeat the prefetchers, so they are as wide as threads and scratch allow.
   const int64_t lane_bytes = number_lane_bytes(descriptor.dtype);
-  const int64_t lines = levels_of(rows) + levels_of(ceil_div(layers, kRadix)) * rows;
-  const int64_t pixels = kColumnLevels + lines * width.kernel;
+  const int64_t kept_rows = levels_of(rows) + levels_of(ceil_div(layers, kRadix)) * rows;
+  const int64_t pixels = kColumnLevels + kept_rows * width.kernel;
   if (pixels * kStripUnit * lane_bytes > 4 * kMostLineBytes)
     return Declined{"the partial sums outgrow the cache"};
   const int64_t widest = std::min(ceil_div(inner, ceil_div(context.threads, count)),

@@ -27,9 +27,9 @@ HWY_INLINE int64_t distance_ahead(int64_t run, int64_t pitch) {
   return pitch > 2 * run && run < 2 * kAlongRow ? 2 * pitch : kAlongRow;
 }
 
-// With ones in the idle lanes. Those hold stale scratch, and a subnormal slows a division down.
+// Idle lanes hold stale scratch, and a subnormal slows a division down.
 template <class D, class Lanes>
-HWY_INLINE hn::Vec<D> used(D d, hn::Vec<D> v, Lanes lanes) {
+HWY_INLINE hn::Vec<D> with_idle_ones(D d, hn::Vec<D> v, Lanes lanes) {
   if constexpr (std::is_same_v<Lanes, Whole>) return v;
   return hn::IfThenElse(hn::FirstN(d, count_of(d, lanes)), v, hn::Set(d, 1));
 }
@@ -58,8 +58,9 @@ HWY_INLINE void write_chain(const Chain& chain, Sum sum) {
           if (divides) {
             prefetch(to + ahead, x);
             const auto by =
-                lane_divisors ? divisor * used(d, hn::LoadU(d, lane_divisors + x), lanes) : divisor;
-            result = used(d, result, lanes) / by;
+                lane_divisors ? divisor * with_idle_ones(d, hn::LoadU(d, lane_divisors + x), lanes)
+                              : divisor;
+            result = with_idle_ones(d, result, lanes) / by;
           }
           Number<Out>::write_sum(result, d, to + x, lanes);
         });

@@ -295,8 +295,7 @@ Outcome long_windows(const Descriptor& given, const PlanContext& context) {
   if (area > 0 && !(geometry.is_global() && has_small_slices))
     return Declined{"a deep window is not a whole volume of small slices"};
   for (const Axis& axis : {height, width}) {
-    if (axis.dilation > 1 || direct::has_padded_windows(axis))
-      return Declined{"a window has gaps or padding"};
+    if (direct::has_gaps_or_padding(axis)) return Declined{"a window has gaps or padding"};
   }
   if (std::max(depth.kernel, height.kernel) > kThreeLevels || width.kernel > kWidest)
     return Declined{"a window has over 512 slices or rows, or 32,768 columns"};

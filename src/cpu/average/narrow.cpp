@@ -125,8 +125,7 @@ Outcome narrow(const Descriptor& given, const PlanContext& context) {
   const auto& [depth, height, width] = geometry.axes;
   if (geometry.inner() == 1 || !depth.is_identity() || !height.is_identity())
     return Declined{"the windows are not those of a channels-last sequence"};
-  if (width.dilation > 1 || direct::has_padded_windows(width))
-    return Declined{"a window has gaps or padding"};
+  if (direct::has_gaps_or_padding(width)) return Declined{"a window has gaps or padding"};
   const direct::Kernel kernel = POOLFOLD_DIRECT_KERNEL(context.isa, descriptor);
   if (kernel == nullptr) return Declined{"the channels fill over four vectors"};
   const bool is_long =

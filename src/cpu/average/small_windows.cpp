@@ -166,7 +166,7 @@ bool beats_passes(const Descriptor& descriptor) {
   if (bytes == 2 || direct::visits_per_element(geometry) >= 5) return false;
   const bool suits_channels =
       !direct::windows_overlap(geometry) &&
-      std::none_of(geometry.axes.begin(), geometry.axes.end(), direct::has_padded_windows);
+      std::none_of(geometry.axes.begin(), geometry.axes.end(), direct::has_gaps_or_padding);
   if (geometry.taps() >= 64 && suits_channels && geometry.taps() * pixel_bytes >= 32 << 10)
     return false;
   if (geometry.taps() > 32) return geometry.axes[0].kernel > 1 && pixel_bytes < 2 << 10;

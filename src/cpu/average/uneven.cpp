@@ -194,7 +194,7 @@ Outcome uneven(const Descriptor& descriptor, const PlanContext& context) {
     return Declined{"the windows are not uneven ones of a sequence or an image"};
   const bool adjoint = descriptor.writes_image(), has_rows = !is_sequence(geometry);
   if (has_rows && (geometry.inner() == 1 || std::max(height.kernel, width.kernel) > kRadix))
-    return Declined{"of images, only short channels-last averages have a kernel"};
+    return Declined{"of images, only short channels-last windows have a kernel"};
   const AxisSum sum(width, adjoint);
   const int64_t rows = AxisSum(height, adjoint).most_terms();
   if (std::max(rows, sum.most_terms()) > kRadix) return Declined{"a sum has over eight terms"};

@@ -13,6 +13,8 @@ namespace poolfold::cpu::direct {
 struct Call : Pooling {
   bool streams = false;  // whole cache lines of the result may go past the caches
   Residence residence = Residence::core;
+
+  bool stays_in_core() const { return residence == Residence::core; }
 };
 
 // Computes one tile. Returns false if it met a NaN or a wrong y that it can't deal with.

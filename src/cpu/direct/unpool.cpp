@@ -85,7 +85,7 @@ bool unpool_pixels(const Call& call, const Pointers& tensors, const Box& tile, s
     const bool overlap = direct::windows_overlap(call.geometry);
     if (!overlap || has_sparse_terms(call.geometry)) {
       auto* const sums = reinterpret_cast<Lane*>(scratch);
-      fill_with_zeros(out, size, call.residence == Residence::core);
+      fill_with_zeros(out, size, call.stays_in_core());
       for_each_term(call, tensors[1], tile, [&](int32_t place, int64_t at) POOLFOLD_INLINE {
         if (overlap)
           return add_sparse_term<T>(Number<T>::read_one(grad, at), sums[place], out[place]);
@@ -96,7 +96,7 @@ bool unpool_pixels(const Call& call, const Pointers& tensors, const Box& tile, s
   }
   const bool in_scratch = kIsHalf<T> || call.streams;
   auto* const sums = reinterpret_cast<Lane*>(in_scratch ? static_cast<void*>(scratch) : out);
-  fill_with_zeros(sums, size, in_scratch || call.residence == Residence::core);
+  fill_with_zeros(sums, size, in_scratch || call.stays_in_core());
   for_each_term(call, tensors[1], tile, [&](int32_t place, int64_t at) POOLFOLD_INLINE {
     sums[place] += Number<T>::read_one(grad, at);
   });
@@ -115,7 +115,7 @@ bool unpool_planes(const Call& call, const Pointers& tensors, const Box& tile,
   const int64_t inner = call.geometry.inner(), entry = call.x_pitches[kOuter];
   const Range pixels = tile[kWidth];
   fill_with_zeros(image + tile[kOuter].begin * entry + pixels.begin * inner,
-                  volume(extents_of(tile)), call.residence == Residence::core);
+                  volume(extents_of(tile)), call.stays_in_core());
   const auto unpool = [&](int64_t at, int64_t first) {
     const int64_t pixel = codes[at];
     if (pixels.contains(pixel)) image[first + pixel * inner] = grad[at];
@@ -137,7 +137,7 @@ bool unpool_huge_windows(const Call& call, const Pointers& tensors, const Box& t
   const Axes& axes = call.geometry.axes;
   auto* const image = static_cast<Bits*>(tensors[2]);
   fill_with_zeros(image + offset_of(corner_of(tile), call.x_pitches), volume(extents_of(tile)),
-                  call.residence == Residence::core);
+                  call.stays_in_core());
   Box windows = tile;
   for (size_t i = 0; i < 3; ++i) windows[kDepth + i] = axes[i].windows_over(tile[kDepth + i]);
   for_each_index(windows, [&](Index place) {
@@ -158,8 +158,8 @@ direct::Kernel choose_kernel(const Descriptor& descriptor) {
   return visit_float(descriptor.dtype, [&](auto type) -> direct::Kernel {
     using T = typename decltype(type)::type;
     if (!descriptor.geometry.is_global()) {
-      const bool is_huge = descriptor.geometry.argmax_dtype() == DType::uint32;
-      return is_huge ? unpool_huge_windows<Stored<T>> : unpool_pixels<T>;
+      return direct::has_huge_windows_apart(descriptor.geometry) ? unpool_huge_windows<Stored<T>>
+                                                                 : unpool_pixels<T>;
     }
     return visit_bits(size_of(descriptor.geometry.argmax_dtype()), [](auto code) -> direct::Kernel {
       return unpool_planes<Stored<T>, typename decltype(code)::type>;
@@ -225,7 +225,7 @@ Outcome unpool(const Descriptor& descriptor, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
   if (geometry.is_global()) return plan_planes(descriptor, context);
   const Extents pixels = image_extents(geometry);
-  if (geometry.argmax_dtype() == DType::uint32 && !windows_overlap(geometry)) {
+  if (has_huge_windows_apart(geometry)) {
     const int64_t most =
         std::max(fair_share(descriptor, context, volume(pixels)), 64 * pixels[kInner]);
     return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),

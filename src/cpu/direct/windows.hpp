@@ -48,6 +48,10 @@ inline bool has_padded_windows(const Axis& axis) {
   return axis.spacing == Spacing::even && whole_windows(axis).size() != axis.windows;
 }
 
+inline bool has_gaps_or_padding(const Axis& axis) {
+  return axis.dilation > 1 || has_padded_windows(axis);
+}
+
 // Whether each element under an axis with stride 1 is the first or the last tap of some window.
 inline bool outer_taps_cover(const Axis& axis) { return axis.windows >= axis.span() - 1; }
 
@@ -63,6 +67,11 @@ inline bool windows_overlap(const Geometry& geometry) {
   return std::any_of(geometry.axes.begin(), geometry.axes.end(), [](const Axis& axis) {
     return axis.windows > 1 && axis.span() > axis.stride;
   });
+}
+
+// Windows whose codes need 32 bits, and which don't overlap.
+inline bool has_huge_windows_apart(const Geometry& geometry) {
+  return geometry.argmax_dtype() == DType::uint32 && !windows_overlap(geometry);
 }
 
 // The elements of one adaptive window after another, without a division for each. With `elements`

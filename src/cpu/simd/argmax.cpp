@@ -264,6 +264,7 @@ bool sweep_argmax(const Sweep& sweep, const KernelArgs& args) {
   constexpr bool kFromInput = !std::is_same_v<From, Scratch>;
   constexpr bool kToOutput = !std::is_same_v<To, Scratch>;
   constexpr bool kIsFirstOfSeveral = kFromInput && !kToOutput && std::is_floating_point_v<Lane>;
+  static_assert(!kIsFirstOfSeveral || kStride == 1, "its lanes are not put in order");
   using Source = std::conditional_t<kFromInput, InputSource<R, From, kStride>,
                                     ScratchSource<R, Lane, kStride>>;
   using Value = std::conditional_t<kToOutput, To, Lane>;

@@ -264,7 +264,6 @@ bool sweep_argmax(const Sweep& sweep, const KernelArgs& args) {
   constexpr bool kFromInput = !std::is_same_v<From, Scratch>;
   constexpr bool kToOutput = !std::is_same_v<To, Scratch>;
   constexpr bool kIsFirstOfSeveral = kFromInput && !kToOutput && std::is_floating_point_v<Lane>;
-  static_assert(!kIsFirstOfSeveral || kStride == 1, "its lanes are not put in order");
   using Source = std::conditional_t<kFromInput, InputSource<R, From, kStride>,
                                     ScratchSource<R, Lane, kStride>>;
   using Value = std::conditional_t<kToOutput, To, Lane>;
@@ -293,11 +292,13 @@ bool sweep_argmax(const Sweep& sweep, const KernelArgs& args) {
       POOLFOLD_EACH(v) best[v] = as_loaded<kStride>(d, given(v));
       if constexpr (kFromInput) src.search(from, taps, block, lanes, winners);
       POOLFOLD_EACH(v) code[v] = in_order<kStride>(di, code[v]);
-    } else if (kIsFirstOfSeveral && nans_in_scratch) {
-      if constexpr (kIsFirstOfSeveral) src.template find<true>(from, taps, block, lanes, winners);
-      POOLFOLD_EACH(v) keys.write(best[v], y.data + block.dst[v], lanes);
     } else {
-      src.find(from, taps, block, lanes, winners);
+      if constexpr (kIsFirstOfSeveral) {
+        nans_in_scratch ? src.template find<true>(from, taps, block, lanes, winners)
+                        : src.find(from, taps, block, lanes, winners);
+      } else {
+        src.find(from, taps, block, lanes, winners);
+      }
       POOLFOLD_EACH(v) best[v] = in_order<kStride>(d, best[v]);
       POOLFOLD_EACH(v) code[v] = in_order<kStride>(di, code[v]);
       if (!match) {

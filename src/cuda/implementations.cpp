@@ -1,6 +1,6 @@
 // Each family's last implementation is general: a thread for each element of the result, with
-// 64-bit indices where 32 bits are too few. The thresholds between the others come from counts of
-// instructions, not from times.
+// 64-bit indices where 32 bits are too few. Most thresholds between the others come from counts of
+// instructions, and were checked against times on an H200 alone.
 //
 // A thread loads 16 bytes at once along the channels, or in many kernels along W, if
 // alignment and the extents allow. From sm_80 on, 16-bit maxima are taken in pairs. Division by an

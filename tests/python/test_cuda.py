@@ -312,6 +312,21 @@ def test_the_manual(torch, pt, gpu, monkeypatch):
     assert torch.equal(pooled, poolfold.max_pool(x, 2))
 
 
+def test_torch_compile_is_not_taken_for_an_export(torch, pt, monkeypatch):
+    """PyTorch 2.11 answers so."""
+    monkeypatch.setattr(torch.compiler, "is_exporting", lambda: True)
+    graphs = []
+
+    def backend(graph, _):
+        graphs.append(graph.code)
+        return graph
+
+    torch.compile(lambda x: pt.max_pool2d(x, 3, 2), fullgraph=True, backend=backend)(
+        values(torch, (1, 2, 7, 7))
+    )
+    assert "poolfold.max_pool" in graphs[0]
+
+
 def test_torch_compile_takes_availability_as_a_constant(torch, pt):
     has_gpu = importlib.import_module("poolfold.torch._devices").has_gpu
     compiled = torch.compile(lambda x: x + has_gpu(), fullgraph=True, backend="eager")

@@ -40,6 +40,11 @@ def under_forward_mode() -> bool:
     return getattr(forward_ad, "_current_level", 0) >= 0
 
 
+def under_export() -> bool:
+    """In PyTorch 2.11, `torch.compiler.is_exporting` is also true under `torch.compile`."""
+    return getattr(torch.compiler, "_is_exporting_flag", True)
+
+
 def checkpoint_hook() -> Any:
     """The hook by which the innermost non-reentrant checkpoint saves tensors, if there is one."""
     pack, _ = _saved_tensors_hooks(True) or (None, None)

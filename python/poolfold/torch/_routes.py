@@ -30,7 +30,7 @@ watcher: ContextVar[Callable[..., Any] | None] = ContextVar("watcher", default=N
 
 def call(computation: Computation, input: Any, arguments: Arguments, policy: Policy) -> Any:
     if torch.compiler.is_compiling():
-        if not (is_constant(arguments) or torch.compiler.is_exporting()):
+        if not (is_constant(arguments) or _internals.under_export()):
             # Dynamo takes a NumPy integer for a tensor, and would break the graph at each use.
             return torch.compiler.disable(call)(computation, input, arguments, policy)
         return _run(computation, input, arguments, policy)[0]
@@ -125,7 +125,7 @@ def _fails_in_onnx(computation: Computation, input: Any, arguments: Arguments) -
 
 def _why_only_standard_operators() -> str | None:
     # An exported graph must run where poolfold is absent.
-    if torch.compiler.is_exporting() or torch.jit.is_tracing():
+    if _internals.under_export() or torch.jit.is_tracing():
         return "an export"
     if _internals.MISSING:
         return f"this PyTorch lacks {_internals.MISSING[0]}"

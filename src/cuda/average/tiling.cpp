@@ -33,7 +33,10 @@ Tiling::Tiling(const Descriptor& descriptor, int outer_lanes, int inner_lanes, i
   if (passes.empty()) passes.push_back(kWidth);
   if (adjoint) std::reverse(passes.begin(), passes.end());
   resize(kOuter, 1);
-  resize(kInner, kLeastRunValues / inner_lanes);
+  // Fewer channels waste memory traffic, but leave room for more outputs than halo.
+  int64_t room = kMaxSharedBytes / sizeof(float) / 6;
+  for (const AxisSum& one : sums) room /= std::max<int64_t>(one.most_sources(1), 1);
+  resize(kInner, std::max<int64_t>(std::min<int64_t>(kLeastRunValues, room) / inner_lanes, 1));
   while (!fits()) {
     if (!shrink()) return;
   }

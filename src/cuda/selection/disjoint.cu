@@ -157,7 +157,7 @@ class Disjoint {
 bool disjoint_gradient(const Job& job) {
   // A larger cell is too much for one thread, and a wider one scatters a warp's stores.
   constexpr int64_t kLargestCell = 64;
-  constexpr int64_t kWidestCell = 4;
+  constexpr int64_t kWidestCell = 2;
   const Geometry& geometry = job.geometry;
   if (geometry.windows() == 0 || !has_narrow_offsets(geometry)) return false;
   int64_t cell = 1;

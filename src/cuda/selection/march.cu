@@ -15,8 +15,8 @@ int64_t run_length(const Frame& frame, int64_t columns, int warm_ups) {
   constexpr int64_t kThreadsToFillAGpu = 1 << 17;
   const int64_t length = frame.axes[0].windows;
   const int64_t results = frame.outer * length * frame.axes[1].windows * columns * frame.inner;
-  const int64_t longest =
-      std::clamp<int64_t>(results / kThreadsToFillAGpu, std::max(2, warm_ups + 1), 8);
+  const int64_t longest = std::clamp<int64_t>(results / kThreadsToFillAGpu,
+                                              std::max(2, warm_ups + 1), std::max(4, 4 * warm_ups));
   return ceil_div(length, ceil_div(length, longest));
 }
 
@@ -48,7 +48,8 @@ class March {
         runs_(frame.outer, ceil_div(length_, run_), frame.axes[1].windows,
               frame.axes[2].windows / A::kColumns, frame.inner) {}
 
-  Grid grid() const { return {ceil_div(runs_.count, kBlockThreads)}; }
+  // Small blocks let one load while another compares.
+  Grid grid() const { return {ceil_div(runs_.count, kBlockThreads / 2), kBlockThreads / 2}; }
 
   __device__ __forceinline__ void operator()() const {
     if (thread_in_grid() >= runs_.count) return;

@@ -194,7 +194,10 @@ bool separable(const Job& job) {
     using T = typename decltype(element)::type;
     using Body = Separable<T, decltype(with_codes)::value>;
     const Frame frame = Frame(job.geometry, Word<T>::kLanes).squeezed();
-    const std::optional<TilePlan> plan = plan_tiles(frame, Body::kCapacity);
+    // Without codes, more blocks at a time are worth more than a smaller share of halo.
+    std::optional<TilePlan> plan;
+    if (job.codes == Codes::none) plan = plan_tiles(frame, Body::kCapacity / 2);
+    if (!plan) plan = plan_tiles(frame, Body::kCapacity);
     if (!plan) return;
     const Body body(job, frame, *plan);
     launch_body(job, body.grid(*plan), body);

@@ -314,16 +314,15 @@ def test_the_manual(torch, pt, gpu, monkeypatch):
 
 def test_torch_compile_is_not_taken_for_an_export(torch, pt, monkeypatch):
     """PyTorch 2.11 answers so."""
-    monkeypatch.setattr(torch.compiler, "is_exporting", lambda: True)
     graphs = []
 
     def backend(graph, _):
         graphs.append(graph.code)
         return graph
 
-    torch.compile(lambda x: pt.max_pool2d(x, 3, 2), fullgraph=True, backend=backend)(
-        values(torch, (1, 2, 7, 7))
-    )
+    compiled = torch.compile(lambda x: pt.max_pool2d(x, 3, 2), fullgraph=True, backend=backend)
+    monkeypatch.setattr(torch.compiler, "is_exporting", lambda: torch.compiler.is_compiling())
+    compiled(values(torch, (1, 2, 7, 7)))
     assert "poolfold.max_pool" in graphs[0]
 
 

@@ -16,7 +16,7 @@ int64_t run_length(const Frame& frame, int64_t columns, int warm_ups) {
   const int64_t length = frame.axes[0].windows;
   const int64_t results = frame.outer * length * frame.axes[1].windows * columns * frame.inner;
   const int64_t longest = std::clamp<int64_t>(results / kThreadsToFillAGpu,
-                                              std::max(2, warm_ups + 1), std::max(4, 4 * warm_ups));
+                                              std::max(2, warm_ups + 1), warm_ups > 1 ? 8 : 4);
   return ceil_div(length, ceil_div(length, longest));
 }
 

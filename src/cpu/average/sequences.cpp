@@ -34,7 +34,7 @@ class Windows {
         stride_(call.geometry.axes[2].stride),
         reach_(round_up(kernel_, kN)),
         last_start_(x_.end - x_.data - reach_),
-        ahead_(std::max<int64_t>(1024, kN * (call.x_pitches[kOuter] / call.y_pitches[kOuter]))),
+        ahead_(std::max(kLeastAhead, kN * (call.x_pitches[kOuter] / call.y_pitches[kOuter]))),
         divisor_(divisor),
         copies_(memory_of<T>(scratch, kN * reach_)) {}
 
@@ -81,6 +81,7 @@ class Windows {
  private:
   using DI = hn::RebindToSigned<D>;
   using Term = hn::TFromD<DI>;
+  static constexpr int64_t kLeastAhead = (12 << 10) / sizeof(T);
 
   // At the ends of the tensor, the loads go to scratch.
   HWY_NOINLINE Memory<Stored<T>> copied() {
@@ -207,12 +208,16 @@ HWY_AFTER_NAMESPACE();
 namespace poolfold::cpu::average {
 namespace {
 
+bool goes_on_into_next_row(const Axis& width) {
+  return width.spacing == Spacing::even && !direct::has_padded_windows(width) &&
+         (width.windows == 1 || width.windows * width.stride == width.extent);
+}
+
 // Rows whose windows go on evenly into the next are one long row.
 Geometry with_rows_joined(Geometry geometry) {
   Axis& width = geometry.axes[2];
-  if (width.spacing != Spacing::even || direct::has_padded_windows(width)) return geometry;
-  const int64_t stride = width.windows == 1 ? width.extent : width.stride;
-  if (width.windows * stride != width.extent) return geometry;
+  if (!goes_on_into_next_row(width)) return geometry;
+  const int64_t stride = width.extent / width.windows;
   const int64_t rows = std::exchange(geometry.batch, 1);
   width = {rows * width.extent, width.kernel, stride, 1, 0, rows * width.windows};
   return geometry;
@@ -231,9 +236,9 @@ bool is_cheapest(const Geometry& geometry, int64_t lanes) {
       has_few_ends)
     return true;
   // The passes leave most lanes idle on a short row.
-  const bool joins = width.windows * width.stride == width.extent && width.kernel <= width.stride;
-  if (width.stride >= 3 && (joins ? width.windows < 8 : width.windows <= 4 && width.kernel > 4))
-    return true;
+  const bool is_short =
+      goes_on_into_next_row(width) ? width.windows < 8 : width.windows <= 4 && width.kernel > 4;
+  if (width.stride >= 3 && is_short) return true;
   if (width.stride <= kMaxRunStride)
     return width.kernel >= 16 && (width.windows < 16 || visits <= 4);
   return visits <= (has_few_rows || width.kernel >= 64 ? 40 : 4);

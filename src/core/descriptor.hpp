@@ -104,6 +104,11 @@ inline constexpr Operator kAdaptiveMaxPool =
 inline constexpr Operator kAdaptiveMaxPoolGrad{Checks("adaptive_max_pool_grad"),
                                                Kind::pool_grad_from_indices, Reduction::sum,
                                                Codes::none, Spacing::adaptive};
+// Only poolfold.torch has these two, and only on the CPU.
+inline constexpr Operator kAdaptiveGradFromArgmax =
+    kGradFromArgmax.named(Checks("adaptive_max_pool_grad_from_argmax")).with(Spacing::adaptive);
+inline constexpr Operator kAdaptiveIndicesFromArgmax =
+    kIndicesFromArgmax.named(Checks("indices_from_adaptive_argmax")).with(Spacing::adaptive);
 
 // For hosts that look an operator up by its name.
 inline constexpr std::array kOperators = {kMaxPool,
@@ -119,7 +124,9 @@ inline constexpr std::array kOperators = {kMaxPool,
                                           kAdaptiveAvgPool,
                                           kAdaptiveAvgPoolGrad,
                                           kAdaptiveMaxPool,
-                                          kAdaptiveMaxPoolGrad};
+                                          kAdaptiveMaxPoolGrad,
+                                          kAdaptiveGradFromArgmax,
+                                          kAdaptiveIndicesFromArgmax};
 
 // The gradient of a pooling with codes, of an average, of an unfold or of a fold that sums. It has
 // the same name and geometry.

@@ -21,6 +21,8 @@ bool has(const std::string& name, const char* part) { return name.find(part) != 
 bool has_one_lane() { return cpu::available_isas().front() == cpu::Isa::portable; }
 
 Kind kind_of(const Call& call) {
+  if (has(call.name, "training")) return Kind::pool_grad_from_argmax;
+  if (has(call.name, "argmax")) return Kind::indices_from_argmax;
   const bool is_grad = has(call.name, "grad");
   if (has(call.name, "avg")) return is_grad ? Kind::average_grad : Kind::average;
   return is_grad ? Kind::pool_grad_from_indices : Kind::pool;
@@ -453,6 +455,9 @@ TEST_F(Averages, AndMaximaOfShortAdaptiveWindowsInImages) {
     return p;
   });
   expect_ran("direct_uneven", 30);
+  expect_ran("direct_channel_gather", 20);
+  expect_ran("direct_unpool", 35);
+  expect_ran("direct_indices", 35);
 }
 
 TEST_F(Averages, AndMaximaOfShortAdaptiveWindowsInFewPlanes) {

@@ -297,7 +297,8 @@ class AdaptiveMaxPool(_AdaptivePool):
 
     def prepare_batch(self, x: Tensor, arguments: Arguments) -> Prepared:
         is_last = self.rank < 3 and is_channels_last(x)
-        return _selections.prepare_adaptive_max_pool(self.name, x, is_last, *arguments)
+        size = self._size(x, arguments[0])
+        return _selections.prepare_adaptive_max_pool(self.name, x, is_last, size, arguments[1])
 
     def pool_standard(self, x: Tensor, arguments: Arguments) -> Any:
         return _standard.adaptive_max_pool(x, self._entries(arguments[0]), arguments[1])

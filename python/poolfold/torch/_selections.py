@@ -1,15 +1,16 @@
 """The poolings that pick a winner, and their derivatives. Tensors are (N, C, *spatial).
 
-Derivatives follow the winners' codes: a compact argmax, or indices where `_argmax_window` has none.
+Derivatives follow the winners' codes: a compact argmax, or for some adaptive windows indices.
 """
 
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from poolfold.torch._calls import is_channels_last, prepare
+from poolfold.torch._calls import Call, is_channels_last, prepare
 from poolfold.torch._eager import Prepared, is_recorded
 from poolfold.torch._internals import under_forward_mode, under_transform
 from poolfold.torch._operator import Pooling
@@ -73,9 +74,9 @@ class _Pick(_Route):
         values, indices, channels_last, window = operands
         if fake:
             return values.new_empty(indices.shape)
-        if window:
-            size = values.shape[2:]
-            indices = _indices_from_argmax.call(False, indices, size, channels_last, window)
+        if window or indices.dtype != torch.int64:
+            decode = _indices_from_argmax if window else _indices_from_adaptive_argmax
+            indices = decode.call(False, indices, values.shape[2:], channels_last, window)
         planes = values.reshape(*values.shape[:2], values.shape[2:].numel())
         # The index -1 finds the zero in front. Planes without a window may be too many to pad.
         padded = torch.nn.functional.pad(planes, (1, 0)) if indices.numel() else planes
@@ -87,22 +88,27 @@ class _Pick(_Route):
 
 _ADAPTIVE = "adaptive_max_pool"
 _WINNERS = "Tensor codes, SymInt[] input_size, bool? channels_last"
+_ROUTED = f"Tensor grad, {_WINNERS}"
 _PICKED = "Tensor values, Tensor codes, bool? channels_last"
 _indices_from_argmax = _FromCodes("max_pool", "indices_from_argmax", _WINNERS)
-_route_by_argmax = _Route("max_pool", "max_pool_grad_from_argmax", f"Tensor grad, {_WINNERS}")
-_route_by_indices = _Route(_ADAPTIVE, "adaptive_max_pool_grad", f"Tensor grad, {_WINNERS}")
+_indices_from_adaptive_argmax = _FromCodes(_ADAPTIVE, "indices_from_adaptive_argmax", _WINNERS)
+_route_by_argmax = _Route("max_pool", "max_pool_grad_from_argmax", _ROUTED)
+_route_by_adaptive_argmax = _Route(_ADAPTIVE, "adaptive_max_pool_grad_from_argmax", _ROUTED)
+_route_by_indices = _Route(_ADAPTIVE, "adaptive_max_pool_grad", _ROUTED)
 _pick_by_argmax = _Pick("max_pool", "pick_winners", _PICKED)
-_pick_by_indices = _Pick(_ADAPTIVE, "pick_adaptive_winners", _PICKED)
+_pick_adaptively = _Pick(_ADAPTIVE, "pick_adaptive_winners", _PICKED)
 _adaptive_with_indices = _Select(_ADAPTIVE, "adaptive_max_pool_with_indices", _INDICES, None)
+_adaptive_with_argmax = _Select(_ADAPTIVE, "adaptive_max_pool_with_argmax", _ARGMAX, None)
 _adaptive = _Select(_ADAPTIVE, _ADAPTIVE, {}, _adaptive_with_indices)
 
 
-def _route(*operands: Any) -> Tensor:
-    return (_route_by_argmax if operands[-1] else _route_by_indices)(*operands)
+def _route(grad: Tensor, codes: Tensor, *rest: Any) -> Tensor:
+    adaptively = _route_by_indices if codes.dtype == torch.int64 else _route_by_adaptive_argmax
+    return (_route_by_argmax if rest[-1] else adaptively)(grad, codes, *rest)
 
 
 def _pick(*operands: Any) -> Tensor:
-    return (_pick_by_argmax if operands[-1] else _pick_by_indices)(*operands)
+    return (_pick_by_argmax if operands[-1] else _pick_adaptively)(*operands)
 
 
 def _trains(x: Tensor) -> bool:
@@ -166,39 +172,61 @@ class Selection:
 MAX, MIN = Selection("max_pool"), Selection("min_pool")
 
 
-def _argmax_window(x: Tensor, size: Any, is_last: Any) -> Window | None:
-    """The window by whose argmax an adaptive pooling trains, which costs less than indices.
+def _known_axes(x: Tensor, size: Any, is_last: Any) -> list[tuple[int, int]]:
+    """Each axis's extent and count of windows, or none where an adaptive pooling keeps indices.
 
-    Adaptive windows are evenly spaced where they leave at most one element over. A checkpoint may
-    run a call once prepared and once not, so both ways ask here.
+    An argmax costs less. A checkpoint may run a call once prepared and once not, so both ways
+    choose by these.
     """
     if torch.compiler.is_compiling() or is_last != is_channels_last(x):
+        return []
+    axes = list(zip(x.shape[2:], each_axis(size, x.dim() - 2), strict=True))
+    return axes if all(type(n) is type(m) is int and min(n, m) > 0 for n, m in axes) else []
+
+
+def _even_window(axes: list[tuple[int, int]]) -> Window | None:
+    """Adaptive windows are evenly spaced where they leave at most one element over."""
+    if not (axes and all(m <= n and n % m <= 1 for n, m in axes)):
         return None
-    pairs = list(zip(x.shape[2:], each_axis(size, x.dim() - 2), strict=True))
-    if not all(type(n) is type(m) is int and 0 < m <= n and n % m <= 1 for n, m in pairs):
-        return None
-    return tuple(n // m + n % m for n, m in pairs), tuple(n // m for n, m in pairs), 0, 1, False
+    return tuple(n // m + n % m for n, m in axes), tuple(n // m for n, m in axes), 0, 1, False
+
+
+def _has_uneven_argmax(x: Tensor, axes: list[tuple[int, int]], is_last: Any) -> bool:
+    """Only the CPU's kernels for channels along the lanes give one, of up to 16 bits."""
+    if not (axes and is_last and x.is_cpu) or torch.SymInt in map(type, x.shape):
+        return False
+    return x.shape[1] >= 32 and math.prod(n // m + 2 for n, m in axes) < 2**16
 
 
 def adaptive_max_pool(x: Tensor, size: Any, channels_last: Any, return_indices: bool) -> Any:
     trains = _trains(x)
     if not (return_indices or trains):
         return _adaptive(x, size, channels_last, ())
-    if trains and (window := _argmax_window(x, size, channels_last)):
+    axes = _known_axes(x, size, channels_last) if trains else []
+    if window := _even_window(axes):
         return MAX.pool(x, True, window, return_indices)
-    results = _adaptive_with_indices(x, size, channels_last, ())
-    return results if return_indices else results[0]
+    has_argmax = _has_uneven_argmax(x, axes, channels_last)
+    pool = _adaptive_with_argmax if has_argmax else _adaptive_with_indices
+    y, codes = pool(x, size, channels_last, ())
+    if has_argmax and return_indices:
+        codes = _indices_from_adaptive_argmax(codes, x.shape[2:], channels_last, ())
+    return (y, codes) if return_indices else y
 
 
 def prepare_adaptive_max_pool(
     function: str, x: Tensor, is_last: bool, size: Any, return_indices: bool
 ) -> Prepared:
-    trains = is_recorded(x)
-    options = {"output_size": size, "return_indices": trains or bool(return_indices)}
-    pool = prepare(_ADAPTIVE, function, (x,), (), is_last, options)
-    if not trains:
-        return pool
-    if window := _argmax_window(x, size, is_last):
+    def prepare_with(codes: dict[str, bool]) -> Call:
+        return prepare(_ADAPTIVE, function, (x,), (), is_last, {"output_size": size, **codes})
+
+    if not is_recorded(x):
+        return prepare_with(_INDICES if return_indices else {})
+    axes, operands = _known_axes(x, size, is_last), (x, size, is_last, ())
+    if window := _even_window(axes):
         return MAX.prepare(function, x, window, return_indices)
-    indices = (lambda codes: codes) if return_indices else None
-    return _adaptive_with_indices.step((x, size, is_last, ()), pool, is_last, indices)
+    if _has_uneven_argmax(x, axes, is_last):
+        pool = prepare_with(_ARGMAX)
+        indices = pool.indices() if return_indices else None
+        return _adaptive_with_argmax.step(operands, pool, is_last, indices)
+    unchanged = (lambda codes: codes) if return_indices else None
+    return _adaptive_with_indices.step(operands, prepare_with(_INDICES), is_last, unchanged)

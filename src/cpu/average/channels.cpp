@@ -182,9 +182,7 @@ bool beats_passes(const Geometry& geometry, int64_t lanes) {
 
 Outcome channels(const Descriptor& given, const PlanContext& context) {
   constexpr int64_t kMostLineBytes = 256 << 10, kStripUnit = 2 * kMostLanes;
-  const auto check =
-      given.geometry.is_evenly_spaced() ? direct::check_vectors : direct::check_lanes;
-  if (const auto declined = check(given, context)) return *declined;
+  if (const auto declined = direct::check_any_spacing(given, context)) return *declined;
   Descriptor descriptor = given;
   Geometry& geometry = descriptor.geometry = without_identities(given.geometry);
   auto& [depth, height, width] = geometry.axes;

@@ -17,11 +17,10 @@ namespace {
 
 #if HWY_TARGET != HWY_SCALAR
 
-using direct::CoverWalk;
 using direct::Row;
 
 // Where windows don't overlap, a pixel has at most one term, whose bits need no widening.
-template <class T, bool kOverlap, int64_t kVectors>
+template <class T, class Walk, bool kOverlap, int64_t kVectors>
 class ChannelGatherer {
   using D = std::conditional_t<kOverlap, typename Number<T>::D, hn::ScalableTag<Stored<T>>>;
   using DI = hn::RebindToSigned<D>;
@@ -34,25 +33,27 @@ class ChannelGatherer {
     const auto& [depth, height, width] = call.geometry.axes;
     const Pitches &src = call.y_pitches, code = direct::code_pitches(call);
     const ChannelGatherer gatherer(call, tensors, tile[kWidth]);
-    const CoverWalk first_plane(depth, tile[kDepth].begin), first_row(height, tile[kHeight].begin);
+    const Walk first_plane(depth, tile[kDepth].begin), first_row(height, tile[kHeight].begin);
     auto* const rows = reinterpret_cast<Row*>(scratch);
     int64_t dst = offset_of(corner_of(tile), call.x_pitches);
     for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
-      CoverWalk in_depth = first_plane;
+      Walk in_depth = first_plane;
       for (int64_t d = 0; d < tile[kDepth].size(); ++d) {
         const auto planes = in_depth.next();
-        CoverWalk in_height = first_row;
+        Walk in_height = first_row;
         for (int64_t h = 0; h < tile[kHeight].size(); ++h, dst += call.x_pitches[kHeight]) {
           const auto own = in_height.next();
           Row* last = rows;
+          Index tap = {0, planes.tap, 0, 0, 0};
           for (int64_t i = 0; i < planes.count; ++i) {
+            tap[kHeight] = own.tap;
             for (int64_t j = 0; j < own.count; ++j) {
               const Index window = {outer, planes.window + i * in_depth.window_step,
                                     own.window + j * in_height.window_step, 0, 0};
-              const Index tap = {0, planes.tap - i * in_depth.tap_step,
-                                 own.tap - j * in_height.tap_step, 0, 0};
               *last++ = {offset_of(window, src), static_cast<int32_t>(offset_of(tap, code))};
+              tap[kHeight] = in_height.tap_after(tap[kHeight]);
             }
+            tap[kDepth] = in_depth.tap_after(tap[kDepth]);
           }
           gatherer.gather_row(rows, last, dst);
         }
@@ -83,7 +84,7 @@ class ChannelGatherer {
   HWY_INLINE void gather_pixels(const Row* first_row, const Row* last_row, Stored<T>* pixel,
                                 Lanes lanes) const {
     const D d;
-    CoverWalk walk = first_column_;
+    Walk walk = first_column_;
     const int64_t src_step = walk.window_step * channels_;
     for (int64_t left = columns_; left > 0; --left, pixel += channels_) {
       const auto covers = walk.next();
@@ -95,8 +96,9 @@ class ChannelGatherer {
           const Row* row = first_row;
           do {
             int64_t src = row->offset + first + channel;
-            int64_t code = row->code + covers.tap, count = covers.count;
+            int64_t tap = covers.tap, count = covers.count;
             do {
+              const int64_t code = row->code + tap;
               const auto grad = grad_ + src;
               const auto codes = codes_ + src;
               POOLFOLD_EACH_BELOW(v, kVectors) {
@@ -104,7 +106,7 @@ class ChannelGatherer {
                                     Number<T>::read(d, grad, v * kLanes<D>, Whole{}));
               }
               src += src_step;
-              code -= walk.tap_step;
+              tap = walk.tap_after(tap);
             } while (--count > 0);
           } while (++row != last_row);
         });
@@ -162,7 +164,7 @@ class ChannelGatherer {
 #endif
   }
 
-  CoverWalk first_column_;
+  Walk first_column_;
   int64_t columns_, channels_;
   bool streams_;
   Memory<Stored<T>> grad_;
@@ -170,20 +172,23 @@ class ChannelGatherer {
   Stored<T>* image_;
 };
 
-template <class T, bool kOverlap>
+template <class T, class Walk, bool kOverlap>
 direct::Kernel kernel_for(int64_t channels) {
   constexpr int64_t kCount =
       kOverlap ? kLanes<typename Number<T>::D> : kLanes<hn::ScalableTag<Stored<T>>>;
-  if (direct::is_wide(channels, kCount)) return ChannelGatherer<T, kOverlap, 4>::gather;
-  return channels >= 2 * kCount ? ChannelGatherer<T, kOverlap, 2>::gather : nullptr;
+  if (direct::is_wide(channels, kCount)) return ChannelGatherer<T, Walk, kOverlap, 4>::gather;
+  return channels >= 2 * kCount ? ChannelGatherer<T, Walk, kOverlap, 2>::gather : nullptr;
 }
 
 direct::Kernel choose_kernel(const Descriptor& descriptor) {
   const Geometry& geometry = descriptor.geometry;
   return visit_float(descriptor.dtype, [&](auto type) {
     using T = typename decltype(type)::type;
-    return direct::windows_overlap(geometry) ? kernel_for<T, true>(geometry.inner())
-                                             : kernel_for<T, false>(geometry.inner());
+    const int64_t channels = geometry.inner();
+    if (!geometry.is_evenly_spaced())
+      return kernel_for<T, direct::AdaptiveCoverWalk, true>(channels);
+    return direct::windows_overlap(geometry) ? kernel_for<T, direct::CoverWalk, true>(channels)
+                                             : kernel_for<T, direct::CoverWalk, false>(channels);
   });
 }
 
@@ -201,6 +206,7 @@ namespace {
 // share few sets of the cache.
 bool beats_scatters(const Descriptor& descriptor, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
+  if (!geometry.is_evenly_spaced()) return terms_per_element(geometry) > 0.04;
   const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
   if (geometry.axes[2].extent * pixel_bytes < 512) return false;
   // A walk along a dilated row divides at each pixel.
@@ -213,11 +219,17 @@ bool beats_scatters(const Descriptor& descriptor, const PlanContext& context) {
          visits_per_element(geometry) <= most_visits * (pixel_bytes >= 2 << 10 ? 2 : 1);
 }
 
+// No element lies in more windows.
+int64_t most_covers(const Axis& axis) {
+  return axis.spacing == Spacing::even ? axis.kernel : ceil_div(axis.windows, axis.extent) + 1;
+}
+
 }  // namespace
 
 Outcome channel_gather(const Descriptor& given, const PlanContext& context) {
-  if (const auto declined = check_vectors(given, context)) return *declined;
-  const Descriptor descriptor = with_whole_rows_merged(given);
+  if (const auto declined = check_any_spacing(given, context)) return *declined;
+  const bool is_even = given.geometry.is_evenly_spaced();
+  const Descriptor descriptor = is_even ? with_whole_rows_merged(given) : given;
   const Geometry& geometry = descriptor.geometry;
   if (geometry.argmax_dtype() != DType::uint8) return Declined{"a window has over 255 taps"};
   const Kernel kernel = POOLFOLD_DIRECT_KERNEL(context.isa, descriptor);
@@ -225,7 +237,7 @@ Outcome channel_gather(const Descriptor& given, const PlanContext& context) {
   if (!context.ignores_cost && !beats_scatters(descriptor, context))
     return Declined{"a scatter costs less"};
   const Extents pixels = image_extents(geometry);
-  const int64_t rows = geometry.axes[0].kernel * geometry.axes[1].kernel;
+  const int64_t rows = most_covers(geometry.axes[0]) * most_covers(geometry.axes[1]);
   return plan_tiles(
       descriptor, context, kernel,
       {pixels, tile_of_whole_pixels(descriptor, context, pixels), rows * int64_t{sizeof(Row)}, 1});

@@ -2,22 +2,23 @@
 #pragma once
 
 #include <numeric>
+#include <utility>
 
-#include "core/geometry.hpp"
+#include "cpu/direct/windows.hpp"
 
 namespace poolfold::cpu::direct {
+
+// An element is `tap` of `window`, and an earlier tap of each later window.
+struct Covers {
+  int64_t window, tap, count;
+};
 
 // Goes from element to element, and divides only where there is a dilation.
 class CoverWalk {
  public:
-  // The element is `tap` of `window`, and an earlier tap of each later window.
-  struct Covers {
-    int64_t window, tap, count;
-  };
-
   CoverWalk(const Axis& axis, int64_t first_element)
       : window_step(axis.dilation / std::gcd(axis.stride, axis.dilation)),
-        tap_step(window_step * axis.stride / axis.dilation),
+        tap_step_(window_step * axis.stride / axis.dilation),
         stride_(axis.stride),
         dilation_(axis.dilation),
         span_(axis.span()),
@@ -43,12 +44,39 @@ class CoverWalk {
     return {covers.window, covers.tap / dilation_, ceil_div(covers.count, window_step)};
   }
 
-  int64_t window_step, tap_step;
+  // The element's tap in the next window that holds it.
+  int64_t tap_after(int64_t tap) const { return tap - tap_step_; }
+
+  int64_t window_step;
 
  private:
-  int64_t stride_, dilation_, span_, windows_;
+  int64_t tap_step_, stride_, dilation_, span_, windows_;
   Range over_;                // the windows whose span has the element
   int64_t distance_, reach_;  // from the first one's start to the element, and to a later one's
+};
+
+// The same for adaptive windows. Of those that hold an element, all but the first start there.
+class AdaptiveCoverWalk {
+ public:
+  AdaptiveCoverWalk(const Axis& axis, int64_t first_element)
+      : windows_(axis.windows, axis.extent, first_element),
+        over_(axis.windows_over({first_element, first_element + 1})),
+        tap_(first_element - axis.start(over_.begin) - 1) {}
+
+  Covers next() {
+    const Range before = std::exchange(over_, windows_.next());
+    tap_ = over_.begin == before.begin ? tap_ + 1 : over_.begin < before.end;
+    return {over_.begin, tap_, over_.size()};
+  }
+
+  static int64_t tap_after(int64_t /*tap*/) { return 0; }
+
+  static constexpr int64_t window_step = 1;
+
+ private:
+  AdaptiveWalk windows_;
+  Range over_;   // the windows of the latest element
+  int64_t tap_;  // which that element is in the first of them
 };
 
 }  // namespace poolfold::cpu::direct

@@ -31,18 +31,30 @@ class Decoder {
       : call_(call), codes_(const_cast<void*>(codes)), windows_(windows) {
     const Axis& width = call.geometry.axes[2];
     const int64_t inner = call.geometry.inner();
-    HWY_ALIGN int32_t columns[kLanes<D>], channels[kLanes<D>];
+    const bool is_even = width.spacing == Spacing::even;
+    // Adaptive windows start a whole step and some parts of an element apart.
+    step_ = is_even ? width.stride : width.extent / width.windows;
+    parts_ = is_even ? 0 : width.extent % width.windows;
+    HWY_ALIGN int32_t columns[kLanes<D>], parts[kLanes<D>], channels[kLanes<D>];
     int64_t column = width.start(windows[kWidth].begin), channel = windows[kInner].begin;
+    int64_t part = is_even ? 0 : windows[kWidth].begin * parts_ % width.windows;
     for (int64_t i = 0; i < kLanes<D>; ++i) {
       columns[i] = static_cast<int32_t>(column);
+      parts[i] = static_cast<int32_t>(part);
       channels[i] = static_cast<int32_t>(channel);
       if (++channel < inner) continue;
       channel = 0;
-      column += width.stride;
+      column += step_;
+      if ((part += parts_) < width.windows) continue;
+      part -= width.windows;
+      ++column;
     }
     first_columns_ = hn::Load(D(), columns);
+    first_parts_ = hn::Load(D(), parts);
     first_channels_ = hn::Load(D(), channels);
-    column_step_ = set(kLanes<D> / inner * width.stride);
+    const int64_t passed = kLanes<D> / inner;
+    column_step_ = set(passed * step_ + (is_even ? 0 : passed * parts_ / width.windows));
+    part_step_ = set(is_even ? 0 : passed * parts_ % width.windows);
     channel_step_ = set(kLanes<D> % inner);
     for (size_t i = 0; i < 3; ++i) over_kernel_[i] = 1.0F / call.geometry.axes[i].kernel;
   }
@@ -57,15 +69,17 @@ class Decoder {
     const int64_t total = volume(pooled_extents(call_.geometry));
     const bool are_bytes = call_.geometry.argmax_dtype() == DType::uint8;
     const V inner = set(pitches[kWidth]), last_column = set(axes[2].extent - 1);
+    const V step = set(step_);
+    const bool has_parts = parts_ > 0;
     const bool looks_up = call_.geometry.taps() <= kLanes<D> && length > kLanes<D>;
     for (int64_t outer = windows_[kOuter].begin; outer < windows_[kOuter].end; ++outer) {
       for (int64_t d = windows_[kDepth].begin; d < windows_[kDepth].end; ++d) {
         for (int64_t h = windows_[kHeight].begin; h < windows_[kHeight].end; ++h) {
-          const V plane = set(d * axes[0].stride - axes[0].before);
-          const V row = set(h * axes[1].stride - axes[1].before);
+          const V plane = set(axes[0].start(d));
+          const V row = set(axes[1].start(h));
           Place table{plane, plane, plane};
           if (looks_up) table = place_of(axes, hn::Iota(D(), 0), plane, row);
-          V column = first_columns_, channel = first_channels_;
+          V column = first_columns_, part = first_parts_, channel = first_channels_;
           int64_t at = offset_of({outer, d, h, 0, left}, pitches);
           for (int64_t count = length; count > 0; count -= kLanes<D>, at += kLanes<D>) {
             const V code = are_bytes ? read<uint8_t>(total, at) : read<uint16_t>(total, at);
@@ -76,7 +90,10 @@ class Decoder {
             channel += channel_step_;
             const auto stays = channel < inner;
             channel -= hn::IfThenZeroElse(stays, inner);
-            column += column_step_ + hn::IfThenZeroElse(stays, set(axes[2].stride));
+            column += column_step_ + hn::IfThenZeroElse(stays, step);
+            if (HWY_LIKELY(!has_parts)) continue;
+            add_parts(part_step_, part, column);
+            add_parts(hn::IfThenZeroElse(stays, set(parts_)), part, column);
           }
         }
       }
@@ -98,6 +115,15 @@ class Decoder {
     const auto codes = memory_of<Code>(codes_, total);
     if (HWY_LIKELY(total - at >= kLanes<D>)) return Number<Code>::read(D(), codes, at, Whole{});
     return Number<Code>::read(D(), codes, at, Partial(total - at));
+  }
+
+  // An element has as many parts as the width has windows.
+  HWY_INLINE void add_parts(V more, V& part, V& column) const {
+    const V whole = set(call_.geometry.axes[2].windows);
+    part += more;
+    const auto stays = part < whole;
+    part -= hn::IfThenZeroElse(stays, whole);
+    column += hn::IfThenZeroElse(stays, set(1));
   }
 
   struct Place {
@@ -135,8 +161,9 @@ class Decoder {
   const Call& call_;
   void* codes_;
   Box windows_;
-  V first_columns_, first_channels_;  // of each row
-  V column_step_, channel_step_;      // from one vector to the next, before a channel wraps
+  int64_t step_, parts_;                            // from one window of a row to the next
+  V first_columns_, first_parts_, first_channels_;  // of each row
+  V column_step_, part_step_, channel_step_;  // from one vector to the next, before a channel wraps
   float over_kernel_[3];
 };
 

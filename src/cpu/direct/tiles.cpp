@@ -32,6 +32,12 @@ std::optional<Declined> check_vectors(const Descriptor& descriptor, const PlanCo
   return check_vector_geometry(descriptor);
 }
 
+std::optional<Declined> check_any_spacing(const Descriptor& descriptor,
+                                          const PlanContext& context) {
+  return (descriptor.geometry.is_evenly_spaced() ? check_vectors : check_lanes)(descriptor,
+                                                                                context);
+}
+
 std::optional<Declined> check_pooling(const Descriptor& descriptor, const PlanContext& context) {
   if (descriptor.reduction != Reduction::max) return Declined{"the reduction is not max"};
   if (const auto declined = check_vectors(descriptor, context)) return declined;
@@ -44,10 +50,10 @@ std::optional<Declined> check_pooling(const Descriptor& descriptor, const PlanCo
 }
 
 std::optional<Declined> check_adaptive_pooling(const Descriptor& descriptor,
-                                               const PlanContext& context) {
+                                               const PlanContext& context, bool gives_argmax) {
   if (descriptor.geometry.is_evenly_spaced()) return check_pooling(descriptor, context);
   if (descriptor.reduction != Reduction::max) return Declined{"the reduction is not max"};
-  if (descriptor.codes != Codes::none && descriptor.codes != Codes::indices)
+  if (descriptor.codes == Codes::match || (descriptor.codes == Codes::argmax && !gives_argmax))
     return Declined{"the codes are no indices"};
   if (const auto declined = check_lanes(descriptor, context)) return declined;
   if (descriptor.geometry.pixels() > kInt32Max) return Declined{"a code needs over 31 bits"};
@@ -55,10 +61,10 @@ std::optional<Declined> check_adaptive_pooling(const Descriptor& descriptor,
 }
 
 std::optional<Declined> check_decoding(const Descriptor& descriptor, const PlanContext& context) {
-  if (const auto declined = check_vectors(descriptor, context)) return declined;
+  if (const auto declined = check_any_spacing(descriptor, context)) return declined;
   const Geometry& geometry = descriptor.geometry;
   if (geometry.taps() > 0xffff) return Declined{"a window has over 65,535 taps"};
-  if (std::max(geometry.pixels(), geometry.inner()) > kInt32Max / 2)
+  if (std::max({geometry.pixels(), geometry.axes[2].windows, geometry.inner()}) > kInt32Max / 2)
     return Declined{"an index needs over 30 bits"};
   return std::nullopt;
 }

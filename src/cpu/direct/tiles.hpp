@@ -39,12 +39,16 @@ std::optional<Declined> check_lanes(const Descriptor& descriptor, const PlanCont
 // The same for a kernel that needs evenly spaced windows.
 std::optional<Declined> check_vectors(const Descriptor& descriptor, const PlanContext& context);
 
+// The same for a kernel that also takes adaptive windows.
+std::optional<Declined> check_any_spacing(const Descriptor& descriptor, const PlanContext& context);
+
 // The same for a kernel of max pooling, whose codes have 32 bits.
 std::optional<Declined> check_pooling(const Descriptor& descriptor, const PlanContext& context);
 
 // The same for adaptive windows, which need not be evenly spaced.
 std::optional<Declined> check_adaptive_pooling(const Descriptor& descriptor,
-                                               const PlanContext& context);
+                                               const PlanContext& context,
+                                               bool gives_argmax = false);
 
 // `check_pooling` for a kernel that fails on a NaN.
 std::optional<Declined> check_poisoned_pooling(const Descriptor& descriptor,

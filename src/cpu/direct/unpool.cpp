@@ -185,7 +185,10 @@ double cost_of_windows(const Geometry& geometry, const Extents& tile) {
   Extents windows = tile;
   for (size_t dim = kDepth; dim <= kWidth; ++dim) {
     const Axis& axis = geometry.axes[dim - 1];
-    windows[dim] = std::min(axis.windows, ceil_div(tile[dim] + axis.span() - 1, axis.stride));
+    const int64_t reach = tile[dim] + axis.span() - 1;
+    const bool is_even = axis.spacing == Spacing::even;
+    windows[dim] = std::min(axis.windows, is_even ? ceil_div(reach, axis.stride)
+                                                  : axis.windows_over({0, tile[dim]}).end + 1);
   }
   const double rows = 1.0 * windows[kOuter] * windows[kDepth] * windows[kHeight];
   return rows * (kPerRow + kPerWindow * windows[kWidth] * windows[kInner]) / volume(tile);
@@ -206,13 +209,17 @@ double cost_of_others(const Descriptor& descriptor) {
   return geometry.pixels() < 4096 ? 0.45 : 0.8;
 }
 
+// Each tile reads the codes of all windows over it, so it has many pixels.
+int64_t share_of_few_windows(const Descriptor& descriptor, const PlanContext& context) {
+  const Extents pixels = image_extents(descriptor.geometry);
+  return std::max(fair_share(descriptor, context, volume(pixels)), 64 * pixels[kInner]);
+}
+
 Outcome plan_planes(const Descriptor& descriptor, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
   if (geometry.taps() > kInt32Max) return Declined{"a code needs over 31 bits"};
   const Extents pixels = {geometry.outer(), 1, 1, geometry.pixels(), geometry.inner()};
-  // Each tile of a plane reads all its codes.
-  const int64_t share =
-      std::max(fair_share(descriptor, context, volume(pixels)), 64 * pixels[kInner]);
+  const int64_t share = share_of_few_windows(descriptor, context);
   const int64_t cached = std::max(kCachedElements, pixels[kWidth] * pixels[kInner]);
   return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
                     {pixels, contiguous_tile(pixels, std::min(share, cached))});
@@ -221,15 +228,13 @@ Outcome plan_planes(const Descriptor& descriptor, const PlanContext& context) {
 }  // namespace
 
 Outcome unpool(const Descriptor& descriptor, const PlanContext& context) {
-  if (const auto declined = check_vectors(descriptor, context)) return *declined;
+  if (const auto declined = check_any_spacing(descriptor, context)) return *declined;
   const Geometry& geometry = descriptor.geometry;
   if (geometry.is_global()) return plan_planes(descriptor, context);
   const Extents pixels = image_extents(geometry);
   if (has_huge_windows_apart(geometry)) {
-    const int64_t most =
-        std::max(fair_share(descriptor, context, volume(pixels)), 64 * pixels[kInner]);
     return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
-                      {pixels, contiguous_tile(pixels, most)});
+                      {pixels, contiguous_tile(pixels, share_of_few_windows(descriptor, context))});
   }
   if (const auto declined = check_decoding(descriptor, context)) return *declined;
   if (geometry.pixels() * geometry.inner() > kInt32Max / 2)
@@ -252,7 +257,8 @@ Outcome unpool(const Descriptor& descriptor, const PlanContext& context) {
       geometry.pixels() >= (geometry.inner() > 1 ? 48 : 64) * geometry.windows();
   if (tile[kOuter] * geometry.windows() * geometry.inner() > kInt32Max)
     return Declined{"a tile has too many windows"};
-  if (!context.ignores_cost && !windows_are_large && cost_of(tile) > cost_of_others(descriptor))
+  const bool has_rivals = !context.ignores_cost && geometry.is_evenly_spaced();
+  if (has_rivals && !windows_are_large && cost_of(tile) > cost_of_others(descriptor))
     return Declined{"there are many windows"};
   const int64_t scratch = (volume(tile) + kCacheLine) * number_lane_bytes(descriptor.dtype);
   return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),

@@ -65,7 +65,7 @@ inline bool has_gaps(const Geometry& geometry) {
 
 inline bool windows_overlap(const Geometry& geometry) {
   return std::any_of(geometry.axes.begin(), geometry.axes.end(), [](const Axis& axis) {
-    return axis.windows > 1 && axis.span() > axis.stride;
+    return axis.spacing == Spacing::adaptive || (axis.windows > 1 && axis.span() > axis.stride);
   });
 }
 

@@ -2,6 +2,8 @@
 
 #include <memory>
 
+#include "api/run.hpp"
+
 namespace reference {
 namespace {
 
@@ -10,6 +12,32 @@ std::shared_ptr<const Guarded> terms(RandomCase& random, DType dtype, const Shap
   const bool is_plain = is_floating(dtype) && !random.one_in(3);
   return std::make_shared<const Guarded>(
       dtype, shape, is_plain ? random.addends(dtype, shape) : random.values(dtype, shape), side);
+}
+
+// The calls from an adaptive argmax, which only poolfold.torch makes.
+std::vector<Call> adaptive_argmax_calls(const Adaptive& p, const Values& indices,
+                                        const std::shared_ptr<const Guarded>& x,
+                                        const std::shared_ptr<const Guarded>& grad, Against side) {
+  using namespace poolfold;
+  const Shape image = p.image_shape(), pooled = p.pooled_shape();
+  Window layout;
+  layout.channels_last = p.channels_last;
+  const Descriptor pool = poolfold::describe(kAdaptiveMaxPool.with(Codes::argmax), {x->view()},
+                                             layout, Shape(p.windows));
+  const auto from_argmax = [=](const Operator& op) {
+    return [=](const View& out, const Executor& executor) {
+      const Guarded y(p.dtype, pooled, side), argmax(pool.output_dtype(1), pooled, side);
+      poolfold::run(pool, {x->view(), y.view(), argmax.view()}, executor);
+      const Tensors tensors = op.writes_image() ? Tensors{grad->view(), argmax.view(), out}
+                                                : Tensors{argmax.view(), out};
+      poolfold::run(poolfold::describe(op, tensors, layout, image), tensors, executor);
+    };
+  };
+  return {
+      {"indices from an adaptive argmax", DType::int64, pooled, indices,
+       from_argmax(kAdaptiveIndicesFromArgmax)},
+      {"adaptive training step", p.dtype, image, adaptive_max_pool_grad(p, grad->values(), indices),
+       from_argmax(kAdaptiveGradFromArgmax)}};
 }
 
 }  // namespace
@@ -62,13 +90,16 @@ std::vector<Call> adaptive_calls(const Adaptive& p, RandomCase& random, Against 
        }}};
   if (!is_floating(dtype)) return calls;
 
+  const auto grad = terms(random, dtype, pooled, side);
+  for (Call& call : adaptive_argmax_calls(p, winners.indices, x, grad, side))
+    calls.push_back(std::move(call));
+
   // The caller's index need not lie in its window.
   const int64_t rarity = random.one_in(2) ? 1 << 30 : random.between(1, 10);
   for (double& index : winners.indices) {
     if (random.one_in(rarity)) index = random.between(-1, count(p.extents) - 1);
   }
   const auto indices = std::make_shared<const Guarded>(DType::int64, pooled, winners.indices, side);
-  const auto grad = terms(random, dtype, pooled, side);
   calls.push_back({"adaptive_max_pool_grad", dtype, image,
                    adaptive_max_pool_grad(p, grad->values(), winners.indices),
                    [=](auto& out, auto& executor) {

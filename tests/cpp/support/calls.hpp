@@ -27,8 +27,8 @@ struct Call {
 std::vector<Call> average_calls(const Problem& problem, const Divisor& divisor, RandomCase& random,
                                 Against side = Against::end);
 
-// The adaptive maximum, and its values and indices together. For a float type also its gradient,
-// and the adaptive average with its own.
+// The adaptive maximum, and its values and indices together. For a float type also its
+// gradient from indices and from an argmax, and the adaptive average with its own.
 std::vector<Call> adaptive_calls(const Adaptive& problem, RandomCase& random,
                                  Against side = Against::end);
 

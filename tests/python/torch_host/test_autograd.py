@@ -6,6 +6,12 @@ import pytest
 
 from torch_host.support import F, assert_equal, nn, pt, randn, torch, with_gradient
 
+
+def widened(x):
+    """From (N, L, 2) to 32 channels that are innermost in memory."""
+    return x.repeat(1, 1, 16).movedim(-1, 1)
+
+
 # name: (function, the shape of its input)
 CALLS = {
     "pool1d": (lambda x: pt.max_pool1d(x, 3, 2, "same"), (2, 2, 8)),
@@ -19,6 +25,7 @@ CALLS = {
     "divisor": (lambda x: pt.avg_pool3d(x, 2, 1, "same", divisor_override=4), (1, 2, 2, 3)),
     "adaptive_average": (lambda x: pt.adaptive_avg_pool2d(x, (2, 4)), (1, 2, 3, 3)),
     "adaptive_max": (lambda x: pt.adaptive_max_pool2d(x, (2, 4)), (1, 2, 3, 3)),
+    "adaptive_argmax": (lambda x: pt.adaptive_max_pool1d(widened(x), 3)[:, ::31], (1, 5, 2)),
     "unfold": (lambda x: pt.unfold(x, (2, 2, 2), padding="same"), (1, 1, 2, 2, 3)),
     "fold": (lambda x: pt.fold(x, 3, 2), (2, 4, 4)),
     "mean": (lambda x: pt.fold(x, (9,), 3, stride=2, reduce="mean"), (1, 6, 4)),
@@ -183,18 +190,47 @@ def test_evenly_spaced_adaptive_windows_train_as_in_pytorch(shape, size, channel
         assert ours.stride() == theirs.stride()
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("dense_grad", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "size", "argmax"),
+    [
+        ((23,), 5, torch.uint8),
+        ((5,), 23, torch.uint8),
+        ((1, 8), (3, None), torch.uint8),
+        ((11, 9), (3, 4), torch.uint8),
+        ((50, 53), 3, torch.uint16),
+    ],
+)
+def test_uneven_windows_of_many_channels_train_by_an_argmax(shape, size, argmax, dense_grad, dtype):
+    name = f"adaptive_max_pool{len(shape)}d"
+    x = randn(2, *shape, 37).round().to(dtype).movedim(-1, 1)  # with ties
+    x[0, 0, 1::2] = torch.nan
+    results = []
+    for library, kind in ((pt, dtype), (F, torch.float32)):
+        leaf = x.to(kind).detach().requires_grad_()
+        y, indices = getattr(library, name)(leaf, size, True)
+        weights = (torch.arange(y.numel()) % 7).to(kind).reshape(y.shape)
+        weights = torch.empty_like(y).copy_(weights) if dense_grad else weights
+        results.append((y.to(dtype), indices, torch.autograd.grad(y, leaf, weights)[0].to(dtype)))
+    for ours, theirs in zip(*results, strict=True):
+        assert_equal(ours, theirs)
+        assert ours.stride() == theirs.stride()
+    assert saved_by(lambda t: getattr(pt, name)(t, size), x) == [(argmax, y.shape)]
+
+
 @pytest.mark.parametrize("size", [1, 2, 3, 7])
-@pytest.mark.parametrize("channels_last", [False, True])
+@pytest.mark.parametrize(("channels", "channels_last"), [(3, False), (3, True), (32, True)])
 @pytest.mark.parametrize("batch", [(), (2,)])
 @pytest.mark.parametrize("rank", [1, 2, 3])
 def test_a_checkpoint_of_adaptive_max_pooling_survives_a_mode_in_backward(
-    rank, batch, channels_last, size
+    rank, batch, channels, channels_last, size
 ):
     from torch.utils.checkpoint import checkpoint
     from torch.utils.flop_counter import FlopCounterMode
 
     name = f"adaptive_max_pool{rank}d"
-    x = randn(*batch, *[8] * rank, 3).movedim(-1, len(batch))
+    x = randn(*batch, *[8] * rank, channels).movedim(-1, len(batch))
     x = (x if channels_last else x.contiguous()).requires_grad_()
     y = checkpoint(getattr(pt, name), x, size, use_reentrant=False)
     with FlopCounterMode(display=False):

@@ -12,6 +12,7 @@ namespace {
 
 constexpr int64_t kTileBytes = 16 << 10;
 constexpr int64_t kShortestRow = 8;
+constexpr int64_t kLine = 64, kWays = 8;  // of the first level of the cache
 
 // Each element of a transposed row is on a cache line of its own, which the next rows read too.
 constexpr int64_t kTransposedWidth = 32;
@@ -79,16 +80,27 @@ void transpose_square(const std::byte* from, int64_t from_pitch, std::byte* to, 
   for (int64_t r = 0; r < kSide; ++r) std::memcpy(to + r * to_pitch, &rows[r], sizeof(Row));
 }
 
-// The last square on each axis overlaps the one before.
+// Whether rows so far apart fall into one or two sets of the cache.
+bool crowds_sets(int64_t pitch) {
+  constexpr int64_t kPeriod = 2 << 10, kNear = kLine / 4;
+  return std::abs(pitch) > kPeriod / 2 && (std::abs(pitch) + kNear) % kPeriod < 2 * kNear;
+}
+
+// A band of squares reads whole lines of the source, if the cache holds a line for each row that it
+// writes. The last square on each axis overlaps the one before.
 template <class Bits>
 void transpose_tile(CopyAxis rows, CopyAxis row, const std::byte* from, std::byte* to) {
   constexpr int64_t kSize = sizeof(Bits), kSide = kSquareBytes / kSize;
-  for (int64_t top = 0; top < rows.count; top += kSide) {
-    const int64_t r = std::min(top, rows.count - kSide);
+  const int64_t band = std::max(kSide, crowds_sets(rows.to) ? kWays : kLine / kSize);
+  for (int64_t first = 0; first < rows.count; first += band) {
+    const int64_t end = std::min(first + band, rows.count);
     for (int64_t left = 0; left < row.count; left += kSide) {
       const int64_t i = std::min(left, row.count - kSide);
-      transpose_square<Bits>(from + i * row.from + r * kSize, row.from,
-                             to + r * rows.to + i * kSize, rows.to);
+      for (int64_t top = first; top < end; top += kSide) {
+        const int64_t r = std::min(top, rows.count - kSide);
+        transpose_square<Bits>(from + i * row.from + r * kSize, row.from,
+                               to + r * rows.to + i * kSize, rows.to);
+      }
     }
   }
 }
@@ -117,7 +129,7 @@ void copy_tile(CopyAxis rows, CopyAxis row, const std::byte* from, std::byte* to
   if (row.from != kSize) return copy_by(row.from, kNext);
   if (kSwaps) return copy_by(kNext, kNext);
   // The hardware's prefetcher would start anew on each short row.
-  constexpr int64_t kLine = 64, kShortRow = 1024, kRowsAhead = 4;
+  constexpr int64_t kShortRow = 1024, kRowsAhead = 4;
   const int64_t prefetched = rows.count > kRowsAhead ? std::min(row.count * kSize, kShortRow) : 0;
   for (int64_t r = 0; r < rows.count; ++r) {
     for (int64_t at = 0; at < prefetched; at += kLine) {

@@ -12,7 +12,9 @@ int64_t distance_ahead(const Call& call) {
   const Geometry& geometry = call.geometry;
   const Axis& width = geometry.axes[2];
   const int64_t bytes = size_of(call.dtype);
-  const int64_t step = (width.windows == 1 ? width.extent : width.stride) * geometry.inner();
+  const bool has_stride = width.spacing == Spacing::even && width.windows > 1;
+  const int64_t step =
+      (has_stride ? width.stride : ceil_div(width.extent, width.windows)) * geometry.inner();
   return step * bytes > kMostBytes ? kLeastBytes / bytes : round_up(kLeastBytes / bytes, step);
 }
 
@@ -27,10 +29,11 @@ int64_t distance_within_pixel(const Call& call) {
 }
 
 // Each block of vectors would walk a large window of wide pixels in strides that defeat the cache.
-bool goes_in_runs(const Call& call) {
-  constexpr int64_t kWidePixelBytes = 512, kLargeWindowBytes = 64 << 10;
-  const int64_t pixel_bytes = call.geometry.inner() * size_of(call.dtype);
-  return pixel_bytes >= kWidePixelBytes && call.geometry.taps() >= kLargeWindowBytes / pixel_bytes;
+bool goes_in_runs(const Call& call, int64_t lanes) {
+  constexpr int64_t kWidePixelVectors = 8, kLargeWindowBytes = 64 << 10;
+  const int64_t bytes = size_of(call.dtype), pixel_bytes = call.geometry.inner() * bytes;
+  return pixel_bytes >= kWidePixelVectors * std::max(kCacheLine / 2, lanes * bytes) &&
+         call.geometry.taps() >= kLargeWindowBytes / pixel_bytes;
 }
 
 // A run and the next one, which is prefetched, must share the first level of the cache. Narrower
@@ -52,7 +55,7 @@ class Collector {
         pool_(pool),
         channels_(channels),
         is_wide_(is_wide),
-        in_runs_(goes_in_runs(call)),
+        in_runs_(goes_in_runs(call, lanes)),
         step_(is_wide ? Batch::kUnit * lanes : lanes),
         most_(is_wide && in_runs_ ? Batch::kMost / Batch::kUnit : Batch::kMost),
         pitch_(call.geometry.inner()),

@@ -125,6 +125,9 @@ Outcome bins(const Descriptor& descriptor, const PlanContext& context) {
   const double columns = std::max(1.0, 1.0 * width.extent / width.windows);
   if (!context.ignores_cost && 1.15 * columns * geometry.outer() > lanes)
     return Declined{"planes fill the lanes better"};
+  const double widest = (descriptor.codes == Codes::none ? 1 : 1.35) * (1.5 + lanes / 8.0);
+  if (!context.ignores_cost && geometry.outer() == 1 && columns > widest)
+    return Declined{"one window's taps fill the lanes better"};
   const Extents windows = pooled_extents(geometry);
   Extents tile = windows;
   tile[kWidth] = even_part(windows[kWidth], kMostColumns);

@@ -206,12 +206,13 @@ namespace {
 // share few sets of the cache.
 bool beats_scatters(const Descriptor& descriptor, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
-  if (!geometry.is_evenly_spaced()) return terms_per_element(geometry) > 0.04;
+  if (geometry.is_global() ? geometry.taps() > 20 : has_few_terms(descriptor, context))
+    return false;
+  if (!geometry.is_evenly_spaced()) return true;
   const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
   if (geometry.axes[2].extent * pixel_bytes < 512) return false;
   // A walk along a dilated row divides at each pixel.
   if (has_gaps(geometry.axes[2]) && pixel_bytes < 64) return false;
-  if (geometry.is_global()) return geometry.taps() <= (geometry.inner() >= 1024 ? 100 : 32);
   const double terms = terms_per_element(geometry);
   // Wider elements slow a scatter down as much as a gather.
   const double most_visits = lane_count(context.isa, sizeof(float)) * (1.25 * terms + 0.05);

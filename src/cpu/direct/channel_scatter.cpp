@@ -138,8 +138,9 @@ Outcome channel_scatter(const Descriptor& descriptor, const PlanContext& context
                                 terms_per_element(geometry) > most_terms))
     return Declined{"the terms are many, or the windows apart"};
   const bool suits_unpool = inner * bytes <= 512 || geometry.pixels() == geometry.axes[2].extent;
-  if (!context.ignores_cost && suits_unpool && terms_per_element(geometry) <= 0.02 &&
-      visits_per_element(geometry) <= 4.5)
+  const bool meets_few_twice =
+      suits_unpool && terms_per_element(geometry) <= 0.02 && visits_per_element(geometry) <= 4.5;
+  if (!context.ignores_cost && (meets_few_twice || has_few_terms(descriptor, context)))
     return Declined{"`unpool` meets few windows twice"};
   // An image has as few bands as keep the threads busy, since each looks at the windows over it.
   const Extents pixels = image_extents(geometry);

@@ -216,7 +216,9 @@ namespace {
 // columns, which they read in many short pieces at a time.
 bool reads_faster(const Descriptor& descriptor, const PlanContext& context) {
   const Axis& width = descriptor.geometry.axes[2];
-  if (size_of(descriptor.dtype) < 4 || descriptor.geometry.windows() < 100) return false;
+  if (size_of(descriptor.dtype) < 4) return false;
+  if (context.isa != Isa::avx512 && width.windows >= 20 && width.stride >= 128) return true;
+  if (descriptor.geometry.windows() < (size_of(descriptor.dtype) == 8 ? 64 : 100)) return false;
   if (context.isa == Isa::avx512 && context.residence != Residence::memory) return false;
   return width.windows > 1 && width.stride >= (width.kernel > width.stride ? 16 : 32);
 }

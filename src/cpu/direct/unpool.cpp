@@ -258,7 +258,8 @@ Outcome unpool(const Descriptor& descriptor, const PlanContext& context) {
   if (tile[kOuter] * geometry.windows() * geometry.inner() > kInt32Max)
     return Declined{"a tile has too many windows"};
   const bool has_rivals = !context.ignores_cost && geometry.is_evenly_spaced();
-  if (has_rivals && !windows_are_large && cost_of(tile) > cost_of_others(descriptor))
+  if (has_rivals && !windows_are_large && !has_few_terms(descriptor, context) &&
+      cost_of(tile) > cost_of_others(descriptor))
     return Declined{"there are many windows"};
   const int64_t scratch = (volume(tile) + kCacheLine) * number_lane_bytes(descriptor.dtype);
   return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),

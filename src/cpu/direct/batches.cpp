@@ -19,13 +19,10 @@ int64_t distance_ahead(const Call& call) {
 }
 
 // The taps of very wide pixels share a few sets of the cache, which have no room for a later
-// window. So a small window that is in the caches fetches only its own next channels. Otherwise
-// this is 0.
-int64_t distance_within_pixel(const Call& call) {
-  const int64_t bytes = size_of(call.dtype);
-  const bool is_near = call.geometry.inner() * bytes >= 2 << 10 && call.geometry.taps() <= 64 &&
-                       call.residence != Residence::memory;
-  return is_near ? 4 * kCacheLine / bytes : 0;
+// window. So a call that is in the caches fetches only each tap's next channels.
+bool fetches_within_pixel(const Call& call) {
+  return call.geometry.inner() * size_of(call.dtype) >= 2 << 10 &&
+         call.residence != Residence::memory;
 }
 
 // Each block of vectors would walk a large window of wide pixels in strides that defeat the cache.
@@ -40,6 +37,7 @@ bool goes_in_runs(const Call& call, int64_t lanes) {
 // vectors lose more by keeping their winners between short runs.
 int64_t taps_in_run(const Call& call, int64_t lanes) {
   const int64_t bytes = size_of(call.dtype), pixel_bytes = call.geometry.inner() * bytes;
+  if (fetches_within_pixel(call)) return 12;
   if (lanes * bytes < kCacheLine || pixel_bytes < 1 << 10) return 8;
   return pixel_bytes < 4 << 10 ? 4 : 3;
 }
@@ -61,7 +59,7 @@ class Collector {
         pitch_(call.geometry.inner()),
         dilation_(call.geometry.axes[2].dilation),
         ahead_(distance_ahead(call)),
-        within_pixel_(distance_within_pixel(call)),
+        within_pixel_(fetches_within_pixel(call) ? 8 * kCacheLine / size_of(call.dtype) : 0),
         run_(taps_in_run(call, lanes)) {
     batch_.lanes = std::min(lanes, channels.size());
     batch_.count = 0;

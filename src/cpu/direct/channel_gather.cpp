@@ -26,6 +26,7 @@ class ChannelGatherer {
   using DI = hn::RebindToSigned<D>;
   using Block = hn::Vec<D>[kVectors];
   static constexpr int64_t kChannels = kVectors * kLanes<D>;
+  static constexpr int64_t kAhead = (8 << 10) / sizeof(T);  // in the newest row of windows
 
  public:
   static bool gather(const Call& call, const Pointers& tensors, const Box& tile,
@@ -68,6 +69,7 @@ class ChannelGatherer {
         columns_(columns.size()),
         channels_(call.geometry.inner()),
         streams_(call.streams && channels_ % kChannels == 0),
+        prefetches_(call.residence == Residence::memory),
         grad_(memory_of<T>(tensors[0], 0)),
         codes_(memory_of<uint8_t>(tensors[1], 0)),
         image_(static_cast<Stored<T>*>(tensors[2])) {}
@@ -89,10 +91,17 @@ class ChannelGatherer {
     for (int64_t left = columns_; left > 0; --left, pixel += channels_) {
       const auto covers = walk.next();
       const int64_t first = covers.window * channels_;
+      const auto prefetch = [&](int64_t channel) POOLFOLD_INLINE {
+        if (HWY_LIKELY(!prefetches_)) return;
+        const int64_t later = last_row[-1].offset + first + channel + kAhead;
+        prefetch_next(grad_.data + later, kChannels);
+        prefetch_next(codes_.data + later, kChannels);
+      };
       if (HWY_UNLIKELY(covers.count == 0)) {
         write_pixel(pixel, lanes, [](int64_t /*channel*/, Block& /*sums*/) POOLFOLD_INLINE {});
       } else if constexpr (kOverlap) {
         write_pixel(pixel, lanes, [&](int64_t channel, Block& sums) POOLFOLD_INLINE {
+          prefetch(channel);
           const Row* row = first_row;
           do {
             int64_t src = row->offset + first + channel;
@@ -115,6 +124,7 @@ class ChannelGatherer {
         const auto codes = codes_ + (first_row->offset + first);
         const int64_t code = first_row->code + covers.tap;
         write_pixel(pixel, lanes, [&](int64_t channel, Block& terms) POOLFOLD_INLINE {
+          prefetch(channel);
           POOLFOLD_EACH_BELOW(v, kVectors) {
             const int64_t at = channel + v * kLanes<D>;
             terms[v] =
@@ -166,7 +176,7 @@ class ChannelGatherer {
 
   Walk first_column_;
   int64_t columns_, channels_;
-  bool streams_;
+  bool streams_, prefetches_;
   Memory<Stored<T>> grad_;
   Memory<uint8_t> codes_;
   Stored<T>* image_;
@@ -206,8 +216,7 @@ namespace {
 // share few sets of the cache.
 bool beats_scatters(const Descriptor& descriptor, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
-  if (geometry.is_global() ? geometry.taps() > 20 : has_few_terms(descriptor, context))
-    return false;
+  if (has_few_terms(descriptor, context)) return false;
   if (!geometry.is_evenly_spaced()) return true;
   const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
   if (geometry.axes[2].extent * pixel_bytes < 512) return false;

@@ -31,6 +31,10 @@ Outcome gather(const Descriptor& descriptor, const PlanContext& context);
 Outcome channel_gather(const Descriptor& descriptor, const PlanContext& context);
 Outcome channel_scatter(const Descriptor& descriptor, const PlanContext& context);
 Outcome unpool(const Descriptor& descriptor, const PlanContext& context);
+
+// Whether a channels-last gradient has so few terms that `unpool` beats the kernels before it.
+bool has_few_terms(const Descriptor& descriptor, const PlanContext& context);
+
 Outcome scatter(const Descriptor& descriptor, const PlanContext& context);
 
 // The gradient from indices.

@@ -107,21 +107,6 @@ std::optional<Declined> check_wide_pixels_cost(const Descriptor& descriptor,
   return std::nullopt;
 }
 
-bool has_few_terms(const Descriptor& descriptor, const PlanContext& context) {
-  const Geometry& geometry = descriptor.geometry;
-  const double terms = terms_per_element(geometry);
-  if (geometry.inner() == 1 || terms > 0.04) return false;
-  if (!geometry.is_evenly_spaced()) return true;
-  // A gather streams its result better, but divides at each pixel of a dilated axis.
-  const bool is_dilated = has_gaps(geometry);
-  if (visits_per_element(geometry) > 1.5 || (context.residence == Residence::memory && !is_dilated))
-    return false;
-  // Wide pixels make low tiles, each of which looks at all windows over it.
-  const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
-  return geometry.pixels() == geometry.axes[2].extent ||
-         terms * pixel_bytes <= (is_dilated ? 64 : 32);
-}
-
 int64_t fair_share(const Descriptor& descriptor, const PlanContext& context, int64_t items) {
   const int64_t tiles =
       std::min(context.threads * kTilesPerThread, bytes_moved(descriptor) / kSmallestTileBytes);

@@ -69,9 +69,6 @@ std::optional<Declined> check_channel_cost(const Descriptor& descriptor,
 std::optional<Declined> check_wide_pixels_cost(const Descriptor& descriptor,
                                                const PlanContext& context);
 
-// Whether a channels-last gradient has so few terms that `unpool` beats the kernels before it.
-bool has_few_terms(const Descriptor& descriptor, const PlanContext& context);
-
 // A tile of sums this large stays in the first level of the cache.
 inline constexpr int64_t kCachedElements = 4 << 10;
 

@@ -194,6 +194,26 @@ double cost_of_windows(const Geometry& geometry, const Extents& tile) {
   return rows * (kPerRow + kPerWindow * windows[kWidth] * windows[kInner]) / volume(tile);
 }
 
+// A larger tile leaves the first level of the cache, but looks at a window less often.
+double cost_of(const Geometry& geometry, const Extents& tile) {
+  return cost_of_windows(geometry, tile) + (volume(tile) > 2 * kCachedElements ? 0.05 : 0);
+}
+
+Extents cheapest_tile(const Descriptor& descriptor, const PlanContext& context) {
+  const Geometry& geometry = descriptor.geometry;
+  const Extents pixels = image_extents(geometry);
+  const int64_t share = fair_share(descriptor, context, volume(pixels));
+  const auto tile_of = [&](int64_t elements) {
+    return contiguous_tile(pixels, std::max(std::min(elements, share), geometry.inner()));
+  };
+  Extents tile = tile_of(kCachedElements);
+  for (int64_t elements = 2 * kCachedElements; elements <= kMostElements; elements *= 2) {
+    if (cost_of(geometry, tile_of(elements)) < cost_of(geometry, tile) - 0.02)
+      tile = tile_of(elements);
+  }
+  return tile;
+}
+
 // In the same unit. A gather is at its best on channels that fill its lanes and on short windows at
 // stride 2, and `scatter` on small planes.
 double cost_of_others(const Descriptor& descriptor) {
@@ -227,6 +247,15 @@ Outcome plan_planes(const Descriptor& descriptor, const PlanContext& context) {
 
 }  // namespace
 
+bool has_few_terms(const Descriptor& descriptor, const PlanContext& context) {
+  const Geometry& geometry = descriptor.geometry;
+  if (geometry.inner() == 1 || geometry.inner() > kMostElements) return false;
+  // A gather streams its result better, but divides at each pixel of a dilated axis.
+  if (context.residence == Residence::memory && !has_gaps(geometry)) return false;
+  const double cost = cost_of(geometry, cheapest_tile(descriptor, context));
+  return cost <= 0.05 + 0.02 * size_of(descriptor.dtype);
+}
+
 Outcome unpool(const Descriptor& descriptor, const PlanContext& context) {
   if (const auto declined = check_any_spacing(descriptor, context)) return *declined;
   const Geometry& geometry = descriptor.geometry;
@@ -240,18 +269,7 @@ Outcome unpool(const Descriptor& descriptor, const PlanContext& context) {
   if (geometry.pixels() * geometry.inner() > kInt32Max / 2)
     return Declined{"a place needs over 30 bits"};
   if (geometry.inner() > kMostElements) return Declined{"a pixel outgrows a tile"};
-  // A larger tile leaves the first level of the cache, but looks at a window less often.
-  const int64_t share = fair_share(descriptor, context, volume(pixels));
-  const auto cost_of = [&](const Extents& tile) {
-    return cost_of_windows(geometry, tile) + (volume(tile) > 2 * kCachedElements ? 0.05 : 0);
-  };
-  const auto tile_of = [&](int64_t elements) {
-    return contiguous_tile(pixels, std::max(std::min(elements, share), geometry.inner()));
-  };
-  Extents tile = tile_of(kCachedElements);
-  for (int64_t elements = 2 * kCachedElements; elements <= kMostElements; elements *= 2) {
-    if (cost_of(tile_of(elements)) < cost_of(tile) - 0.02) tile = tile_of(elements);
-  }
+  const Extents tile = cheapest_tile(descriptor, context);
   const bool windows_are_large =
       !windows_overlap(geometry) &&
       geometry.pixels() >= (geometry.inner() > 1 ? 48 : 64) * geometry.windows();
@@ -259,7 +277,7 @@ Outcome unpool(const Descriptor& descriptor, const PlanContext& context) {
     return Declined{"a tile has too many windows"};
   const bool has_rivals = !context.ignores_cost && geometry.is_evenly_spaced();
   if (has_rivals && !windows_are_large && !has_few_terms(descriptor, context) &&
-      cost_of(tile) > cost_of_others(descriptor))
+      cost_of(geometry, tile) > cost_of_others(descriptor))
     return Declined{"there are many windows"};
   const int64_t scratch = (volume(tile) + kCacheLine) * number_lane_bytes(descriptor.dtype);
   return plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),

@@ -275,8 +275,10 @@ bool is_cheapest(const Descriptor& descriptor, int64_t lanes) {
   // A block of columns goes down the rows, and would take a few lines from each of many pages.
   if (height.kernel > kRadix && width.extent * size_of(descriptor.dtype) >= 4 << 10) return false;
   if (geometry.is_global()) return geometry.pixels() >= 48;
+  if (height.kernel > 1)
+    return width.kernel >= kRadix && direct::visits_per_element(geometry) <= 1.5;
   const bool has_few_rows = geometry.outer() * height.windows < lanes;
-  return height.kernel == 1 && direct::visits_per_element(geometry) <= 2.5 &&
+  return direct::visits_per_element(geometry) <= 2.5 &&
          width.kernel > (has_few_rows ? kRadix : kLineTerms);
 }
 

@@ -41,6 +41,11 @@ struct PairedRows {
     }
   }
 
+  // Two vectors of each row, further along.
+  HWY_INLINE void prefetch(const Stored<T>* x) const {
+    POOLFOLD_EACH_BELOW(i, kRows) prefetch_next(x + offsets[i] + kAlong<T>, 2 * kN);
+  }
+
   // One vector of windows, whose two columns are `left` and `right`.
   template <bool kAdjoint, class Lanes>
   HWY_INLINE void across(Memory<Stored<T>> x, Memory<Stored<T>> y, int64_t left, int64_t right,
@@ -116,9 +121,11 @@ bool average_pairs(const Call& call, const Pointers& tensors, const Box& tile,
     });
   };
   if (inner > 1) {
+    const bool prefetches = !kAdjoint && call.residence == Residence::memory;
     each_row([&](auto x, auto y) POOLFOLD_INLINE {
       for (int64_t at = 0; at < windows * inner; at += inner) {
         for_each_column(D(), channels, [&](int64_t c, auto lanes) POOLFOLD_INLINE {
+          if (prefetches) rows.prefetch(x.data + 2 * (at + c));
           rows.template across<kAdjoint>(x, y, 2 * at + c, 2 * at + inner + c, at + c, lanes);
         });
       }

@@ -160,10 +160,10 @@ namespace {
 
 // The passes share sums between windows, and widen each 16-bit element once. Many taps of wide
 // pixels would share a set of the cache.
-bool beats_passes(const Descriptor& descriptor) {
+bool beats_passes(const Descriptor& descriptor, bool is_in_memory) {
   const Geometry& geometry = descriptor.geometry;
   const int64_t bytes = size_of(descriptor.dtype), pixel_bytes = geometry.inner() * bytes;
-  if (bytes == 2 || direct::visits_per_element(geometry) >= 5) return false;
+  if (bytes == 2 || direct::visits_per_element(geometry) >= (is_in_memory ? 10 : 5)) return false;
   const bool suits_channels =
       !direct::windows_overlap(geometry) &&
       std::none_of(geometry.axes.begin(), geometry.axes.end(), direct::has_gaps_or_padding);
@@ -173,7 +173,7 @@ bool beats_passes(const Descriptor& descriptor) {
   if (geometry.axes[0].kernel == 1 && geometry.taps() > kRadix && pixel_bytes >= 4 << 10 &&
       !direct::windows_overlap(geometry))
     return false;  // `channels` goes along such pixels in the order of memory.
-  return geometry.axes[2].windows * pixel_bytes >= 2 << 10 &&
+  return (is_in_memory || geometry.axes[2].windows * pixel_bytes >= 2 << 10) &&
          (geometry.taps() <= 16 || pixel_bytes < 2 << 10);
 }
 
@@ -189,12 +189,10 @@ Outcome small_windows(const Descriptor& given, const PlanContext& context) {
   }
   const direct::Kernel kernel = POOLFOLD_DIRECT_KERNEL(context.isa, descriptor);
   if (kernel == nullptr) return Declined{"the channels fill no two vectors"};
-  if (!context.ignores_cost && !beats_passes(descriptor))
+  const bool is_in_memory = context.residence == Residence::memory;
+  if (!context.ignores_cost && !beats_passes(descriptor, is_in_memory))
     return Declined{"passes over whole rows cost less"};
-  const int64_t row_bytes = geometry.axes[2].extent * geometry.inner() * size_of(descriptor.dtype);
-  if (!context.ignores_cost && context.residence == Residence::memory &&
-      geometry.axes[1].kernel > 1 &&
-      geometry.axes[1].span() * row_bytes > direct::kMostBytesInOrder)
+  if (!context.ignores_cost && is_in_memory && direct::PrefetchPace({{descriptor}}, 1, 1).step == 0)
     return Declined{"such long rows can't be prefetched in order"};
   const Extents windows = pooled_extents(geometry);
   return direct::plan_tiles(descriptor, context, kernel,

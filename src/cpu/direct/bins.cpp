@@ -64,6 +64,7 @@ bool pool_bins(const Call& call, const Pointers& tensors, const Box& tile, std::
     const auto plane = x + first[kOuter] * call.x_pitches[kOuter];
     const int64_t slice_pitch = call.x_pitches[kDepth];
     int64_t dst = offset_of(first, call.y_pitches);
+    const int64_t row_end = dst + tile[kWidth].size();
     for (const Group<D>* group = groups; group != last; dst += group++->windows) {
       const Clip<D> clip(0, group->columns.size());
       Best best = candidate<kWithCodes>(
@@ -84,13 +85,11 @@ bool pool_bins(const Call& call, const Pointers& tensors, const Box& tile, std::
         }
       }
       // A later group overwrites the idle lanes.
-      with_lanes(d, offset_of(first, call.y_pitches) + tile[kWidth].size() - dst,
-                 [&](auto lanes) POOLFOLD_INLINE {
-                   Number<T>::write(best.value, d, static_cast<Stored<T>*>(tensors[1]) + dst,
-                                    lanes);
-                   if constexpr (kWithCodes)
-                     write_codes(DI(), best.code, tensors[2], sizeof(int64_t), dst, lanes);
-                 });
+      with_lanes(d, row_end - dst, [&](auto lanes) POOLFOLD_INLINE {
+        Number<T>::write(best.value, d, static_cast<Stored<T>*>(tensors[1]) + dst, lanes);
+        if constexpr (kWithCodes)
+          write_codes(DI(), best.code, tensors[2], sizeof(int64_t), dst, lanes);
+      });
     }
   });
   return true;
@@ -125,7 +124,10 @@ Outcome bins(const Descriptor& descriptor, const PlanContext& context) {
   const double columns = std::max(1.0, 1.0 * width.extent / width.windows);
   if (!context.ignores_cost && 1.15 * columns * geometry.outer() > lanes)
     return Declined{"planes fill the lanes better"};
-  const double widest = (descriptor.codes == Codes::none ? 1 : 1.35) * (1.5 + lanes / 8.0);
+  const bool is_sequence = geometry.pixels() == width.extent;
+  const double widest = descriptor.codes != Codes::none ? 2 + lanes / 6.0
+                        : is_sequence                   ? 2
+                                                        : 1.5 + lanes / 8.0;
   if (!context.ignores_cost && geometry.outer() == 1 && columns > widest)
     return Declined{"one window's taps fill the lanes better"};
   const Extents windows = pooled_extents(geometry);

@@ -274,6 +274,9 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
     if (!waits && (depth.kernel == 1 || width.windows <= 384))
       return Declined{"four rows at a time load less"};
   }
+  if (descriptor.dtype == DType::float32 && geometry.inner() == 1 && !context.expects_nan &&
+      geometry.taps() == width.kernel && width.kernel <= 3)
+    return Declined{"each tap of a short row is one load"};
   // One pass waits for memory better, but reads each element again, and turns it into a key anew.
   const bool rereads_slowly = (bytes == 2 || context.isa == Isa::avx512) && geometry.taps() > 2 &&
                               bytes_moved(descriptor) < 32 << 20;

@@ -317,7 +317,9 @@ bool beats_tile_programs(const Descriptor& descriptor, const PlanContext& contex
   if (pixel_bytes > 2 << 10 && geometry.taps() > 9 && !windows_overlap(geometry)) return true;
   if (has_gaps(geometry) && geometry.taps() >= 25 && geometry.inner() >= lanes) return true;
   if (descriptor.codes == Codes::none) {
-    const int64_t long_run = size_of(descriptor.dtype) == 8 && pixel_bytes >= 512 ? 8 : 49;
+    const bool is_cached = context.residence != Residence::memory && geometry.inner() >= lanes;
+    const bool is_widest = size_of(descriptor.dtype) == 8 && pixel_bytes >= 512;
+    const int64_t long_run = is_cached || is_widest ? 8 : 49;
     const bool has_long_runs = geometry.taps() >= long_run && !windows_overlap(geometry);
     if (has_long_runs) return geometry.inner() >= (context.isa == Isa::avx512 ? lanes / 2 : lanes);
     if (geometry.taps() > 49 && pixel_bytes >= 512 && context.residence != Residence::memory)

@@ -101,7 +101,12 @@ bool has_short_rows(const Descriptor& descriptor, const PlanContext& context) {
     // Each end of a row costs several stores, unless long rows of taps are transposed.
     const bool transposes =
         width.kernel >= 8 && width.before == 0 && descriptor.geometry.windows() >= 8;
-    const int64_t with_masks = width.stride == 2 || width.stride == 3 ? 6 : 4;
+    const int64_t with_masks = width.stride == 2                        ? 6
+                               : width.stride == 3 || width.stride == 4 ? 7
+                                                                        : 4;
+    if (transposes && width.kernel >= 16) return false;
+    const bool shuffles_slowly = width.stride >= (size_of(descriptor.dtype) == 2 ? 3 : 5);
+    if (shuffles_slowly && width.stride < 8 && !transposes) return width.windows <= 12;
     if (!transposes)
       return width.windows <= (context.isa == Isa::avx512 ? with_masks : width.stride > 1 ? 7 : 5);
   }

@@ -221,7 +221,11 @@ Outcome phase_fold(const Descriptor& descriptor, const PlanContext& context) {
   // A mean's divisor is the product of two counts, each of which a float must hold.
   if (std::min(depth.kernel, depth.windows) * std::min(height.kernel, height.windows) > 1 << 24)
     return Declined{"too many rows cover a pixel"};
-  if (!context.ignores_cost) {
+  // The other kernels set up each tap for the few windows that it has.
+  const bool has_few_long_windows = width.kernel >= 256 && width.stride <= 2 &&
+                                    width.windows >= (width.stride == 2 ? 2 : 8) &&
+                                    width.windows < 32;
+  if (!context.ignores_cost && !has_few_long_windows) {
     const bool has_many_terms = width.kernel >= 3 * width.stride ||
                                 (width.kernel > 2 * width.stride && width.windows >= 24);
     const int64_t shortest = has_many_terms && context.isa == Isa::avx512 ? 3 : 5;

@@ -183,6 +183,7 @@ bool beats_tile_programs(const Descriptor& descriptor) {
   const Axis& width = geometry.axes[2];
   const double visits = visits_per_element(geometry);
   if (visits <= 1 && width.stride <= 2) return false;
+  if (geometry.pixels() == width.extent && width.extent < 48) return false;
   if (width.is_identity() && geometry.taps() >= 8) return false;
   if (width.stride > 1 && width.windows <= 2) return false;
   if (width.stride == 1 && width.kernel <= 2 && width.extent <= 20 &&
@@ -203,7 +204,8 @@ Outcome row_fold(const Descriptor& descriptor, const PlanContext& context) {
   if (const auto declined = check_row_terms(geometry, lanes)) return *declined;
   if (!context.ignores_cost) {
     if (!beats_tile_programs(descriptor)) return Declined{"a tile program costs less"};
-    if (geometry.taps() > 125 && accumulate_costs_less(descriptor, context))
+    const bool has_many_edges = width.stride == 2 && width.before > 0 && width.kernel <= 32;
+    if (geometry.taps() > 125 && !has_many_edges && accumulate_costs_less(descriptor, context))
       return Declined{"a tile of sums costs less"};
   }
   Extents rows = image_extents(geometry);

@@ -355,14 +355,18 @@ Outcome scatter(const Descriptor& descriptor, const PlanContext& context) {
     if (ScatteredSums(geometry).are_apart &&
         (geometry.taps() < 25 || visits < 6 || geometry.outer() < kPlanesInTurn * context.threads))
       return Declined{"the sums of such large planes would cost more than the windows"};
+    if (context.residence == Residence::memory && terms_per_element(geometry) < 0.2)
+      return Declined{"a tile program streams so sparse a result"};
     const int64_t stride = geometry.axes[2].stride;
     const bool has_masks = context.isa == Isa::avx512;
     const bool gathers_slowly = stride == 1 ? visits > 1.5 : geometry.axes[2].windows <= 6;
-    const int64_t fewest_taps = !has_masks && gathers_slowly ? 4 : 9;
+    const int64_t fewest_taps =
+        gathers_slowly && (!has_masks || geometry.axes[2].windows <= 24) ? 4 : 9;
     const double most_visits =
         geometry.inner() < 8 ? 48 : lanes * (terms_per_element(geometry) + 0.1);
-    const bool gains = geometry.inner() == 1 ? geometry.taps() >= fewest_taps || stride >= 3
-                                             : visits > most_visits;
+    const bool gains = geometry.inner() == 1
+                           ? geometry.taps() >= (stride >= 3 ? 4 : fewest_taps) || stride > 3
+                           : visits > most_visits;
     if (!gains) return Declined{"a gather costs less"};
   }
   const Extents entries = {geometry.outer(), 1, 1, 1, geometry.inner()};

@@ -51,8 +51,12 @@ Outcome spaced_unfold(const Descriptor& descriptor, const PlanContext& context) 
   const Axis& width = geometry.axes[2];
   // Only a tile program also takes gaps, and it has a row of scratch for each phase of the stride.
   const bool has_many_phases = width.stride >= (64 << 10) / size_of(descriptor.dtype);
-  const int64_t most_windows = width.dilation == 1 ? 7 : has_many_phases ? 256 : 16;
-  if (!context.ignores_cost && (width.kernel < 64 || geometry.windows() > most_windows))
+  const int64_t most_windows = width.dilation > 1 ? (has_many_phases ? 256 : 32)
+                               : width.stride < 8 ? 2
+                                                  : 7;
+  if (!context.ignores_cost &&
+      (width.kernel < (width.dilation > 1 && width.stride >= 16 ? 24 : 64) ||
+       geometry.windows() > most_windows))
     return Declined{"the windows are many or narrow"};
   const Extents taps = tap_extents(geometry);
   const Kernel kernel = visit_bits(size_of(descriptor.dtype), [](auto bits) -> Kernel {

@@ -126,8 +126,10 @@ bool is_sparse(const Descriptor& descriptor) {
     return entries <= (width.stride >= 3 && fills_rows ? 0.36 : 0.1);
   const int64_t bytes = size_of(descriptor.dtype);
   if (width.stride <= 4) {
+    // `row_unfold` takes shorter sequences, and `listed` short rows.
+    const bool is_long_sequence = geometry.pixels() == width.extent && width.windows > 512;
     const bool is_shuffled_slowly =
-        width.kernel == 1 || bytes == 2 || geometry.pixels() == width.extent;
+        width.kernel == 1 || (bytes == 2 ? width.windows > 12 : is_long_sequence);
     return width.stride >= 3 && width.kernel <= 3 && is_shuffled_slowly;
   }
   const int64_t transposed = bytes == 8 && !has_padded_windows(width) ? 4 : 8;

@@ -173,7 +173,7 @@ class TapPooler {
       for (int64_t column = self.left_; column < self.left_ + self.length_; column += kLanes<D>) {
         const auto reduce = [&](auto read) POOLFOLD_INLINE {
           const auto fetch = [&](const Row* row) POOLFOLD_INLINE {
-            prefetch(self.x_.data + ahead, src + column + row->offset);
+            prefetch_near(self.x_.data + ahead, src + column + row->offset);
             return read(src + column + row->offset);
           };
           V best = fetch(first);
@@ -203,6 +203,7 @@ class TapPooler {
     const D d;
     const auto x = x_;
     const int64_t dilation = call_.geometry.axes[2].dilation, step = step_, reach = reach_;
+    const int64_t ahead = direct::prefetch_distance(call_);
     int32_t used = 0;
     for_each_window([&](const Rows& rows, int64_t start, Range real) POOLFOLD_INLINE {
       if (dilation > 1 && real.size() < span_) {  // from the first real tap to the last
@@ -213,6 +214,7 @@ class TapPooler {
       const int64_t last = real.size() - reach;
       for (const Row& row : rows) {
         const auto first = x + (rows.src + row.offset + real.begin);
+        prefetch_near(first.data + ahead, 0);
         if (HWY_UNLIKELY(last < 0)) {
           const V some = Number<T>::read(d, first, 0, Partial(real.size()));
           even = combine<Max>(d, even, hn::IfThenElse(hn::FirstN(d, real.size()), some, odd));
@@ -220,10 +222,12 @@ class TapPooler {
         }
         int64_t at = 0;
         for (; at + step < last; at += 2 * step) {
+          prefetch_next(first.data + ahead + at + step, 2 * kLanes<D>);
           even = combine<Max>(d, even, Number<T>::read(d, first, at, Whole{}));
           odd = combine<Max>(d, odd, Number<T>::read(d, first, at + step, Whole{}));
         }
         if (at < last) even = combine<Max>(d, even, Number<T>::read(d, first, at, Whole{}));
+        prefetch_near(first.data + ahead, real.size() - 1);
         with_lanes(d, reach, [&](auto lanes) POOLFOLD_INLINE {
           odd = combine<Max>(d, odd, Number<T>::read(d, first, last, lanes));
         });

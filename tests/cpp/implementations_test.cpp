@@ -172,7 +172,8 @@ TEST(Implementations, FewRowsAndSmallPlanesHaveKernelsOfTheirOwn) {
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({8000, 4, 4}))), "direct_pairs");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({8000, 5, 5, 3}))), "direct_strided");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({8000, 3, 12}))), "direct_strided");
-  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({8000, 2, 1}))), "direct_cascade");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({8000, 2, 1}))), "direct_pairs");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({8000, 4, 1}))), "direct_cascade");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, signal({100, 2, 1}))), "direct_pairs");
   EXPECT_EQ(choice_for(descriptor_of(kAvgPool, signal({8000, 22, 5}))), "direct_sequence_average");
   EXPECT_EQ(choice_for(descriptor_of(kUnfold, signal({57196, 44100, 44100, 1, 22049, 22049}))),

@@ -115,7 +115,7 @@ namespace {
 
 // The other kernels pay for each pixel. They shuffle strides up to 4, transpose longer rows of
 // taps, and list the entries of short rows of windows.
-bool is_sparse(const Descriptor& descriptor) {
+bool is_sparse(const Descriptor& descriptor, int64_t lanes) {
   const Geometry& geometry = descriptor.geometry;
   const Axis& width = geometry.axes[2];
   const double entries = 1.0 * geometry.taps() * geometry.windows() / geometry.pixels();
@@ -127,7 +127,8 @@ bool is_sparse(const Descriptor& descriptor) {
   const int64_t bytes = size_of(descriptor.dtype);
   if (width.stride <= 4) {
     // `row_unfold` takes shorter sequences, and `listed` short rows.
-    const bool is_long_sequence = geometry.pixels() == width.extent && width.windows > 512;
+    const bool is_long_sequence =
+        geometry.pixels() == width.extent && width.windows > kMostUnfoldedGroups * lanes;
     const bool is_shuffled_slowly =
         width.kernel == 1 || (bytes == 2 ? width.windows > 12 : is_long_sequence);
     return width.stride >= 3 && width.kernel <= 3 && is_shuffled_slowly;
@@ -146,7 +147,8 @@ Outcome sparse(const Descriptor& descriptor, const PlanContext& context) {
   const int64_t bytes = size_of(descriptor.dtype);
   if (folds && windows_overlap(geometry) && (bytes == 2 || descriptor.reduction == Reduction::mean))
     return Declined{"the terms of a mean, or of a 16-bit sum, overlap"};
-  if (!context.ignores_cost && !is_sparse(descriptor)) return Declined{"the windows are close"};
+  if (!context.ignores_cost && !is_sparse(descriptor, lanes_of(descriptor, context)))
+    return Declined{"the windows are close"};
   const Extents extents = folds ? image_extents(geometry) : pooled_extents(geometry);
   const double moved_by_each = 1.0 * bytes_moved(descriptor) / volume(extents);
   const int64_t most = std::min(fair_share(descriptor, context, volume(extents)),

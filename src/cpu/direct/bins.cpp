@@ -122,7 +122,9 @@ Outcome bins(const Descriptor& descriptor, const PlanContext& context) {
   if (width.kernel > std::min(lanes, kMostBinTaps)) return Declined{"a window is too wide"};
   // `adaptive` has a plane in each lane, and here a window takes the lanes of its columns.
   const double columns = std::max(1.0, 1.0 * width.extent / width.windows);
-  if (!context.ignores_cost && 1.15 * columns * geometry.outer() > lanes)
+  // Beyond the cache, one plane at a time is also read and written in order.
+  const bool needs_order = context.residence == Residence::memory && columns < 1.5;
+  if (!context.ignores_cost && !needs_order && 1.15 * columns * geometry.outer() > lanes)
     return Declined{"planes fill the lanes better"};
   const bool is_sequence = geometry.pixels() == width.extent;
   const double widest = descriptor.codes != Codes::none ? 2 + lanes / 6.0

@@ -67,8 +67,9 @@ class StripPooler {
         pooler.descend(strip, set(first_row), own.src + plane * own.src_plane + lane,
                        own.dst + plane * own.dst_plane + lane);
       }
+      if (pooler.poison_.is_nan()) return false;
     }
-    return !pooler.poison_.is_nan();
+    return true;
   }
 
  private:
@@ -237,6 +238,10 @@ Outcome descend(const Descriptor& descriptor, const PlanContext& context) {
   if (!outer_taps_cover(descriptor.geometry.axes[2]))
     return Declined{"the outer taps would miss a NaN"};
   if (const auto declined = check_wide_pixels_cost(descriptor, context)) return *declined;
+  if (!context.ignores_cost && descriptor.codes == Codes::indices &&
+      context.residence != Residence::memory &&
+      descriptor.geometry.inner() * size_of(descriptor.dtype) >= 4 << 10)
+    return Declined{"a strip's taps would share a set of the cache"};
   if (!context.ignores_cost && descriptor.codes == Codes::none &&
       !beats_rolling(descriptor, context))
     return Declined{"rolling along the rows costs less"};

@@ -302,8 +302,8 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
   const bool has_codes = descriptor.codes != Codes::none;
   const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
   if (has_codes && context.residence == Residence::memory && pixel_bytes >= 1 << 10 &&
-      geometry.axes[2].kernel * pixel_bytes >= 20 << 10 && geometry.taps() > 8 &&
-      !windows_overlap(geometry))
+      std::max(geometry.axes[1].kernel, geometry.axes[2].kernel) * pixel_bytes >= 20 << 10 &&
+      geometry.taps() > 8 && !windows_overlap(geometry))
     return Declined{"a block of channels would take long strides through memory"};
   // Other kernels pay more for indices.
   if (descriptor.codes == Codes::indices && geometry.taps() <= 49 &&

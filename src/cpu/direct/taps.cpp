@@ -202,14 +202,10 @@ class TapPooler {
   HWY_NOINLINE void pieces_from_windows(Lane* pieces, int32_t* starts) const {
     const D d;
     const auto x = x_;
-    const int64_t dilation = call_.geometry.axes[2].dilation, step = step_, reach = reach_;
+    const int64_t step = step_, reach = reach_;
     const int64_t ahead = direct::prefetch_distance(call_);
     int32_t used = 0;
-    for_each_window([&](const Rows& rows, int64_t start, Range real) POOLFOLD_INLINE {
-      if (dilation > 1 && real.size() < span_) {  // from the first real tap to the last
-        real = {start + round_up(real.begin - start, dilation),
-                real.end - (real.end - 1 - start) % dilation};
-      }
+    for_each_window([&](const Rows& rows, int64_t /*start*/, Range real) POOLFOLD_INLINE {
       V even = identity<Max>(d), odd = even;
       const int64_t last = real.size() - reach;
       for (const Row& row : rows) {
@@ -272,18 +268,29 @@ class TapPooler {
     const D d;
     const auto x = x_;
     const bool indices = call_.codes == Codes::indices, match = call_.codes == Codes::match;
+    // A branch on each vector would be a guess, so it waits for up to 64 columns, from tap to tap.
+    const int64_t dilation = call_.geometry.axes[2].dilation;
+    const int64_t step = std::max(dilation, 64 - 64 % dilation);
+    uint64_t taps = 0;
+    for (int64_t at = 0; at < std::min<int64_t>(step, 64); at += dilation)
+      taps |= uint64_t{1} << at;
     for_each_window([&](const Rows& rows, int64_t start, Range real) POOLFOLD_INLINE {
       const Lane value = *values++;
-      const int64_t first_code = indices ? rows.index : -start;
+      const auto code_of = [&](const Row& row, int64_t column) POOLFOLD_INLINE {
+        if (indices) return rows.index + row.code + column;
+        return row.code + (dilation == 1 ? column - start : (column - start) / dilation);
+      };
       const auto find = [&]() POOLFOLD_INLINE -> int64_t {
         if constexpr (std::is_floating_point_v<Lane>) {
-          if (HWY_UNLIKELY(std::isnan(value)))
-            return match ? -1 : first_code + last_nan(rows, real);
+          if (HWY_UNLIKELY(std::isnan(value))) {
+            if (match) return -1;
+            const Tap tap = last_nan(rows, real);
+            return code_of(*tap.row, tap.column);
+          }
         }
         const V wanted = hn::Set(d, value);
         for (const Row& row : rows) {
-          // A branch on each vector would be a guess, so it waits for 64 columns.
-          for (int64_t column = real.begin; column < real.end; column += 64) {
+          for (int64_t column = real.begin; column < real.end; column += step) {
             const auto first = x + (rows.src + row.offset + column);
             const int64_t count = std::min<int64_t>(real.end - column, 64);
             const auto matches = [&](int64_t at, auto lanes) POOLFOLD_INLINE {
@@ -293,8 +300,8 @@ class TapPooler {
             int64_t at = 0;
             for (; at + kLanes<D> < count; at += kLanes<D>) found |= matches(at, Whole{}) << at;
             const Partial lanes(count - at);
-            found |= (matches(at, lanes) & lanes.bits) << at;
-            if (found != 0) return first_code + row.code + column + __builtin_ctzll(found);
+            found = (found | (matches(at, lanes) & lanes.bits) << at) & taps;
+            if (found != 0) return code_of(row, column + __builtin_ctzll(found));
           }
         }
         return -1;
@@ -304,11 +311,18 @@ class TapPooler {
   }
 
  private:
-  // Calls `f(rows, start, real)` with each window's first column and its real ones.
+  struct Tap {
+    const Row* row;
+    int64_t column;
+  };
+
+  // Calls `f(rows, start, real)` with each window's first column, and the columns from its first
+  // real tap to its last.
   template <class F>
   HWY_INLINE void for_each_window(F f) const {
     const TapPooler self = *this;
     const Axis& width = call_.geometry.axes[2];
+    const int64_t dilation = width.dilation;
     std::optional<direct::AdaptiveWalk> first;
     if (width.spacing == Spacing::adaptive)
       first.emplace(width.extent, width.windows, tile_[kWidth].begin);
@@ -317,7 +331,12 @@ class TapPooler {
       auto walk = first;
       for (int64_t i = 0, start = self.left_; i < self.windows_; ++i, start += self.stride_) {
         const Range all = walk ? walk->next() : Range{start, start + self.span_};
-        f(rows, all.begin, Range{std::max<int64_t>(all.begin, 0), std::min(all.end, self.extent_)});
+        Range real{std::max<int64_t>(all.begin, 0), std::min(all.end, self.extent_)};
+        if (dilation > 1 && real.size() < self.span_) {
+          real = {start + round_up(real.begin - start, dilation),
+                  real.end - (real.end - 1 - start) % dilation};
+        }
+        f(rows, all.begin, real);
       }
     } while (rows.advance());
   }
@@ -345,15 +364,19 @@ class TapPooler {
     return hn::Not(v == v);  // NOLINT(misc-redundant-expression)
   }
 
-  // Its row's code plus its column.
-  HWY_NOINLINE int64_t last_nan(const Rows& rows, Range real) const {
+  HWY_NOINLINE Tap last_nan(const Rows& rows, Range real) const {
+    const int64_t dilation = call_.geometry.axes[2].dilation;
     for (const Row* row = rows.end(); row-- != rows.begin();) {
       for (int64_t end = real.end; end > real.begin; end -= kLanes<D>) {
         const int64_t column = std::max(real.begin, end - kLanes<D>);
         const Partial lanes(end - column);
         const V next = Number<T>::read(D(), x_, rows.src + row->offset + column, lanes);
-        const uint64_t found = bits_of(D(), is_nan(next)) & lanes.bits;
-        if (found != 0) return row->code + column + 63 - __builtin_clzll(found);
+        for (uint64_t found = bits_of(D(), is_nan(next)) & lanes.bits; found != 0;) {
+          const int64_t lane = 63 - __builtin_clzll(found);
+          if (dilation == 1 || (column + lane - real.begin) % dilation == 0)
+            return {row, column + lane};
+          found ^= uint64_t{1} << lane;
+        }
       }
     }
     __builtin_unreachable();
@@ -426,12 +449,17 @@ namespace poolfold::cpu::direct {
 namespace {
 
 // Tile programs shuffle strides up to 4, and reduce rows in narrow lanes with no search for codes.
-bool beats_tile_programs(const Descriptor& descriptor, Isa isa) {
+bool beats_tile_programs(const Descriptor& descriptor, Isa isa, int64_t lanes) {
   const Geometry& geometry = descriptor.geometry;
   const Axis& width = geometry.axes[2];
   const bool is_plain = descriptor.codes == Codes::none && size_of(descriptor.dtype) >= 4;
+  // A search also reads the gaps, which narrow vectors make up for only in long windows.
+  if (descriptor.codes != Codes::none && isa != Isa::avx512 && width.dilation > 1 &&
+      width.kernel / width.dilation * lanes < 24 * width.dilation)
+    return false;
   if (geometry.windows() == 1) {
-    if (descriptor.codes != Codes::none) return geometry.taps() >= 5;
+    if (descriptor.codes != Codes::none)
+      return geometry.taps() >= (isa != Isa::avx512 && size_of(descriptor.dtype) <= 2 ? 9 : 5);
     return geometry.taps() >= (is_plain ? 3 : isa == Isa::avx512 ? 16 : 9);
   }
   if (geometry.taps() > width.kernel)
@@ -444,10 +472,12 @@ bool beats_tile_programs(const Descriptor& descriptor, Isa isa) {
 }
 
 // `adaptive` has a plane in each lane, and this kernel a tap.
-bool beats_transposing(const Descriptor& descriptor, int64_t lanes) {
+bool beats_transposing(const Descriptor& descriptor, Isa isa, int64_t lanes) {
   const Geometry& geometry = descriptor.geometry;
   const int64_t planes = std::min(lanes, geometry.outer());
   if (planes == 1) return true;
+  const bool has_long_rows = geometry.axes[1].kernel > 1 && geometry.axes[2].kernel > lanes;
+  if (has_long_rows && (descriptor.codes == Codes::none || isa == Isa::avx512)) return true;
   return geometry.axes[2].kernel >=
          (descriptor.codes == Codes::none ? std::min<int64_t>(2 * planes, 16) : 4 * planes);
 }
@@ -464,13 +494,12 @@ Outcome taps(const Descriptor& given, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
   const Axis& width = geometry.axes[2];
   const int64_t lanes = lanes_of(descriptor, context);
-  if (width.dilation > 1 && descriptor.codes != Codes::none)
-    return Declined{"a dilated window has codes"};
   if (const auto declined = Rows::check(geometry)) return *declined;
   if (!context.ignores_cost) {
     if (!geometry.is_evenly_spaced()) {
-      if (!beats_transposing(descriptor, lanes)) return Declined{"planes fill the lanes better"};
-    } else if (!beats_tile_programs(descriptor, context.isa)) {
+      if (!beats_transposing(descriptor, context.isa, lanes))
+        return Declined{"planes fill the lanes better"};
+    } else if (!beats_tile_programs(descriptor, context.isa, lanes)) {
       return Declined{"a tile program costs less"};
     }
     if (visits_per_element(geometry) > 8) return Declined{"the windows overlap too far"};

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
+from poolfold import _core
 from poolfold.torch._calls import Call, is_channels_last, prepare
 from poolfold.torch._eager import Prepared, is_recorded
 from poolfold.torch._internals import under_forward_mode, under_transform
@@ -17,6 +18,12 @@ from poolfold.torch._operator import Pooling
 from poolfold.torch._window import Window, each_axis
 
 _ARGMAX, _INDICES = {"return_argmax": True}, {"return_indices": True}
+_ARGMAX_CHANNELS = range(32, 2**17)  # from two vectors to a tile
+
+
+def _is_argmax(codes: Tensor, window: Window) -> bool:
+    """Only an adaptive pooling, which has no window, may save indices. No argmax is int64."""
+    return bool(window) or codes.dtype != torch.int64
 
 
 class _Select(Pooling):
@@ -74,7 +81,7 @@ class _Pick(_Route):
         values, indices, channels_last, window = operands
         if fake:
             return values.new_empty(indices.shape)
-        if window or indices.dtype != torch.int64:
+        if _is_argmax(indices, window):
             decode = _indices_from_argmax if window else _indices_from_adaptive_argmax
             indices = decode.call(False, indices, values.shape[2:], channels_last, window)
         planes = values.reshape(*values.shape[:2], values.shape[2:].numel())
@@ -103,8 +110,8 @@ _adaptive = _Select(_ADAPTIVE, _ADAPTIVE, {}, _adaptive_with_indices)
 
 
 def _route(grad: Tensor, codes: Tensor, *rest: Any) -> Tensor:
-    adaptively = _route_by_indices if codes.dtype == torch.int64 else _route_by_adaptive_argmax
-    return (_route_by_argmax if rest[-1] else adaptively)(grad, codes, *rest)
+    by_argmax = _route_by_argmax if rest[-1] else _route_by_adaptive_argmax
+    return (by_argmax if _is_argmax(codes, rest[-1]) else _route_by_indices)(grad, codes, *rest)
 
 
 def _pick(*operands: Any) -> Tensor:
@@ -173,10 +180,10 @@ MAX, MIN = Selection("max_pool"), Selection("min_pool")
 
 
 def _known_axes(x: Tensor, size: Any, is_last: Any) -> list[tuple[int, int]]:
-    """Each axis's extent and count of windows, or none where an adaptive pooling keeps indices.
+    """Each axis's extent and count of windows, by which an adaptive pooling may choose an argmax.
 
-    An argmax costs less. A checkpoint may run a call once prepared and once not, so both ways
-    choose by these.
+    With an empty list it saves indices, which cost more. A checkpoint may run a call once prepared
+    and once not, so both ways ask here.
     """
     if torch.compiler.is_compiling() or is_last != is_channels_last(x):
         return []
@@ -192,10 +199,13 @@ def _even_window(axes: list[tuple[int, int]]) -> Window | None:
 
 
 def _has_uneven_argmax(x: Tensor, axes: list[tuple[int, int]], is_last: Any) -> bool:
-    """Only the CPU's kernels for channels along the lanes give one, of up to 16 bits."""
+    """Whether vector kernels write and follow an argmax here. Elsewhere indices are faster."""
+    # A fake call on symbolic extents can't tell the type of an argmax.
     if not (axes and is_last and x.is_cpu) or torch.SymInt in map(type, x.shape):
         return False
-    return x.shape[1] >= 32 and math.prod(n // m + 2 for n, m in axes) < 2**16
+    most_taps = math.prod(n // m + 2 for n, m in axes)
+    is_decoded = most_taps < 2**16 and x.shape[1:].numel() < 2**30
+    return is_decoded and x.shape[1] in _ARGMAX_CHANNELS and _core.info()["isa"] != "portable"
 
 
 def adaptive_max_pool(x: Tensor, size: Any, channels_last: Any, return_indices: bool) -> Any:

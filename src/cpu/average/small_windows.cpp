@@ -192,8 +192,8 @@ Outcome small_windows(const Descriptor& given, const PlanContext& context) {
   const bool is_in_memory = context.residence == Residence::memory;
   if (!context.ignores_cost && !beats_passes(descriptor, is_in_memory))
     return Declined{"passes over whole rows cost less"};
-  if (!context.ignores_cost && is_in_memory && direct::PrefetchPace({{descriptor}}, 1, 1).step == 0)
-    return Declined{"such long rows can't be prefetched in order"};
+  if (!context.ignores_cost && is_in_memory && !direct::is_prefetched_in_order({descriptor}))
+    return Declined{"the windows skip rows, or span too many bytes to prefetch in order"};
   const Extents windows = pooled_extents(geometry);
   return direct::plan_tiles(descriptor, context, kernel,
                             {windows, direct::tile_of_whole_pixels(descriptor, context, windows)});

@@ -377,7 +377,8 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const Geometry&
 }  // namespace
 
 Outcome channels(const Descriptor& given, const PlanContext& context) {
-  if (const auto declined = check_adaptive_pooling(given, context, true)) return *declined;
+  if (const auto declined = check_adaptive_pooling(given, context, /*gives_argmax=*/true))
+    return *declined;
   const Descriptor descriptor = given.depth_outermost ? given : with_whole_rows_merged(given);
   const Geometry& geometry = descriptor.geometry;
   if (const auto declined = Rows::check(geometry)) return *declined;

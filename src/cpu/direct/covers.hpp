@@ -55,7 +55,8 @@ class CoverWalk {
   int64_t distance_, reach_;  // from the first one's start to the element, and to a later one's
 };
 
-// The same for adaptive windows. Of those that hold an element, all but the first start there.
+// The same for any axis of an adaptive pooling, even or not. Of the windows that hold an element,
+// all but the first start there.
 class AdaptiveCoverWalk {
  public:
   AdaptiveCoverWalk(const Axis& axis, int64_t first_element)
@@ -65,7 +66,8 @@ class AdaptiveCoverWalk {
 
   Covers next() {
     const Range before = std::exchange(over_, windows_.next());
-    tap_ = over_.begin == before.begin ? tap_ + 1 : over_.begin < before.end;
+    const int64_t in_new_window = over_.begin < before.end ? 1 : 0;
+    tap_ = over_.begin == before.begin ? tap_ + 1 : in_new_window;
     return {over_.begin, tap_, over_.size()};
   }
 

@@ -86,6 +86,16 @@ HWY_AFTER_NAMESPACE();
 namespace poolfold::cpu::direct {
 namespace {
 
+// In a row. A tile program stores a row's end faster with masks, and is slow at the strides that it
+// does not shuffle.
+int64_t most_unfolded_windows(const Descriptor& descriptor, Isa isa) {
+  const int64_t stride = descriptor.geometry.axes[2].stride;
+  if (stride >= (size_of(descriptor.dtype) == 2 ? 3 : 5) && stride < 8) return 12;
+  if (isa != Isa::avx512) return stride > 1 ? 7 : 5;
+  if (stride == 1 || stride >= 8) return 4;
+  return stride == 2 ? 6 : 7;
+}
+
 // Tile programs join the rows of windows that are dense and short, or a pixel apart.
 bool has_short_rows(const Descriptor& descriptor, const PlanContext& context) {
   const Axis& width = descriptor.geometry.axes[2];
@@ -101,14 +111,8 @@ bool has_short_rows(const Descriptor& descriptor, const PlanContext& context) {
     // Each end of a row costs several stores, unless long rows of taps are transposed.
     const bool transposes =
         width.kernel >= 8 && width.before == 0 && descriptor.geometry.windows() >= 8;
-    const int64_t with_masks = width.stride == 2                        ? 6
-                               : width.stride == 3 || width.stride == 4 ? 7
-                                                                        : 4;
-    if (transposes && width.kernel >= 16) return false;
-    const bool shuffles_slowly = width.stride >= (size_of(descriptor.dtype) == 2 ? 3 : 5);
-    if (shuffles_slowly && width.stride < 8 && !transposes) return width.windows <= 12;
-    if (!transposes)
-      return width.windows <= (context.isa == Isa::avx512 ? with_masks : width.stride > 1 ? 7 : 5);
+    if (!transposes) return width.windows <= most_unfolded_windows(descriptor, context.isa);
+    if (width.kernel >= 16) return false;
   }
   return width.stride > 1 && width.kernel >= 5 && width.windows <= 3;
 }

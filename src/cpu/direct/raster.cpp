@@ -315,7 +315,7 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
     return Declined{"a tile program joins windows that lie side by side"};
   // On AVX-512, a search of any size gains most from having x prefetched in order.
   if (context.isa == Isa::avx512 && has_codes && !windows_overlap(geometry) &&
-      pixel_bytes <= 4 << 10 && PrefetchPace({{descriptor}}, 1, 1).step > 0)
+      pixel_bytes <= 4 << 10 && is_prefetched_in_order({descriptor}))
     return std::nullopt;
   const bool is_large =
       geometry.taps() > std::max<int64_t>(has_codes ? 49 : 27, geometry.axes[2].kernel);

@@ -3,21 +3,38 @@
 #include <cmath>
 
 namespace poolfold::cpu::direct {
+namespace {
+
+// The outermost dimension, above the width, on which a window has several taps.
+size_t outermost_spanned(const Geometry& geometry) {
+  return geometry.axes[0].kernel > 1 ? kDepth : kHeight;
+}
+
+int64_t elements_spanned(const Pooling& pooling) {
+  const size_t dim = outermost_spanned(pooling.geometry);
+  const Axis& axis = pooling.geometry.axes[dim - 1];
+  return axis.kernel == 1 ? 0 : std::min(axis.span(), axis.extent) * pooling.x_pitches[dim];
+}
+
+}  // namespace
+
+bool is_prefetched_in_order(const Pooling& pooling) {
+  const auto& [depth, height, width] = pooling.geometry.axes;
+  return depth.stride <= depth.kernel && height.stride <= height.kernel &&
+         !pooling.depth_outermost &&
+         elements_spanned(pooling) <= kMostBytesInOrder / size_of(pooling.dtype);
+}
 
 PrefetchPace::PrefetchPace(const Call& call, int64_t results, int64_t prefetches)
     : x_per_y(1.0 * call.x_pitches[kOuter] / call.y_pitches[kOuter]),
       distance(prefetch_distance(call)) {
   constexpr int64_t kLead = 1024;
+  if (!is_prefetched_in_order(call)) return;
   const auto& [depth, height, width] = call.geometry.axes;
   const int64_t bytes = size_of(call.dtype);
-  const size_t dim = depth.kernel > 1 ? kDepth : kHeight;
-  const Axis& axis = call.geometry.axes[dim - 1];
-  const int64_t spanned =
-      axis.kernel == 1 ? 0 : std::min(axis.span(), axis.extent) * call.x_pitches[dim];
-  if (depth.stride > depth.kernel || height.stride > height.kernel || call.depth_outermost ||
-      spanned > kMostBytesInOrder / bytes)
-    return;
-  distance = kLead + std::max<int64_t>(0, spanned - axis.before * call.x_pitches[dim]);
+  const size_t dim = outermost_spanned(call.geometry);
+  const int64_t padding = call.geometry.axes[dim - 1].before * call.x_pitches[dim];
+  distance = kLead + std::max<int64_t>(0, elements_spanned(call) - padding);
   const double rows = 1.0 * prefetches * depth.kernel * height.kernel;
   step = static_cast<int64_t>(std::ceil(x_per_y * results * bytes / rows));
 }

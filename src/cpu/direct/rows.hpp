@@ -95,8 +95,10 @@ inline int64_t prefetch_distance(const Call& call) {
   return height.kernel == 1 ? 1024 : round_up(1024, step);
 }
 
-// Memory is quickest when read in its own order. So x is prefetched that way, in step with y,
-// unless the windows skip rows or span more than stays cached.
+// Unless the windows skip rows or span more than stays cached.
+bool is_prefetched_in_order(const Pooling& pooling);
+
+// Memory is quickest when read in its own order. So x is prefetched that way, in step with y.
 struct PrefetchPace {
   // That many adjacent results make that many prefetches for each row of x under them.
   PrefetchPace(const Call& call, int64_t results, int64_t prefetches);

@@ -454,8 +454,9 @@ bool beats_tile_programs(const Descriptor& descriptor, Isa isa, int64_t lanes) {
   const Axis& width = geometry.axes[2];
   const bool is_plain = descriptor.codes == Codes::none && size_of(descriptor.dtype) >= 4;
   // A search also reads the gaps, which narrow vectors make up for only in long windows.
+  const int64_t taps_in_vector = lanes / width.dilation;
   if (descriptor.codes != Codes::none && isa != Isa::avx512 && width.dilation > 1 &&
-      width.kernel / width.dilation * lanes < 24 * width.dilation)
+      width.kernel < ceil_div(24 * width.dilation, std::max<int64_t>(1, taps_in_vector)))
     return false;
   if (geometry.windows() == 1) {
     if (descriptor.codes != Codes::none)

@@ -54,7 +54,7 @@ std::optional<Declined> check_adaptive_pooling(const Descriptor& descriptor,
   if (descriptor.geometry.is_evenly_spaced()) return check_pooling(descriptor, context);
   if (descriptor.reduction != Reduction::max) return Declined{"the reduction is not max"};
   if (descriptor.codes == Codes::match || (descriptor.codes == Codes::argmax && !gives_argmax))
-    return Declined{"the codes are no indices"};
+    return Declined{"uneven windows have no such codes here"};
   if (const auto declined = check_lanes(descriptor, context)) return declined;
   if (descriptor.geometry.pixels() > kInt32Max) return Declined{"a code needs over 31 bits"};
   return std::nullopt;

@@ -39,13 +39,13 @@ std::optional<Declined> check_lanes(const Descriptor& descriptor, const PlanCont
 // The same for a kernel that needs evenly spaced windows.
 std::optional<Declined> check_vectors(const Descriptor& descriptor, const PlanContext& context);
 
-// The same for a kernel that also takes adaptive windows.
+// `check_vectors`, or for adaptive windows `check_lanes`.
 std::optional<Declined> check_any_spacing(const Descriptor& descriptor, const PlanContext& context);
 
-// The same for a kernel of max pooling, whose codes have 32 bits.
+// `check_vectors` for a kernel of max pooling, whose codes have 32 bits.
 std::optional<Declined> check_pooling(const Descriptor& descriptor, const PlanContext& context);
 
-// The same for adaptive windows, which need not be evenly spaced.
+// The same, but also for adaptive windows. Of those, most kernels give only indices.
 std::optional<Declined> check_adaptive_pooling(const Descriptor& descriptor,
                                                const PlanContext& context,
                                                bool gives_argmax = false);

@@ -250,7 +250,7 @@ Outcome plan_planes(const Descriptor& descriptor, const PlanContext& context) {
 bool has_few_terms(const Descriptor& descriptor, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
   if (geometry.inner() == 1 || geometry.inner() > kMostElements) return false;
-  // A gather streams its result better, but divides at each pixel of a dilated axis.
+  // A gather streams its result better, which outweighs all but a dilation.
   if (context.residence == Residence::memory && !has_gaps(geometry)) return false;
   const double cost = cost_of(geometry, cheapest_tile(descriptor, context));
   return cost <= 0.05 + 0.02 * size_of(descriptor.dtype);

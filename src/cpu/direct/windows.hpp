@@ -63,6 +63,7 @@ inline bool has_gaps(const Geometry& geometry) {
   return has_gaps(depth) || has_gaps(height) || has_gaps(width);
 }
 
+// Uneven windows always share an element.
 inline bool windows_overlap(const Geometry& geometry) {
   return std::any_of(geometry.axes.begin(), geometry.axes.end(), [](const Axis& axis) {
     return axis.spacing == Spacing::adaptive || (axis.windows > 1 && axis.span() > axis.stride);

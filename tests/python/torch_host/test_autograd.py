@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+import poolfold
 from torch_host.support import F, assert_equal, nn, pt, randn, torch, with_gradient
 
 
@@ -216,7 +217,8 @@ def test_uneven_windows_of_many_channels_train_by_an_argmax(shape, size, argmax,
     for ours, theirs in zip(*results, strict=True):
         assert_equal(ours, theirs)
         assert ours.stride() == theirs.stride()
-    assert saved_by(lambda t: getattr(pt, name)(t, size), x) == [(argmax, y.shape)]
+    codes = torch.int64 if poolfold.info()["isa"] == "portable" else argmax
+    assert saved_by(lambda t: getattr(pt, name)(t, size), x) == [(codes, y.shape)]
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 7])

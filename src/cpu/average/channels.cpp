@@ -47,7 +47,7 @@ struct Patch {
   Stored<T>* out;
 };
 
-// Adds up a run of each layer with its carries. `ahead` is where to prefetch.
+// Adds up a run of each layer with its carries. `ahead` is where to prefetch, if anywhere.
 template <class T, int64_t kLayers>
 HWY_INLINE void add_runs(const Patch<T>& patch, Memory<Stored<T>> run, int64_t count, int64_t ahead,
                          const Carries<Wide<T>>& carries) {
@@ -59,10 +59,10 @@ HWY_INLINE void add_runs(const Patch<T>& patch, Memory<Stored<T>> run, int64_t c
     auto terms = run + c;
     hn::Vec<D> sums[kVectors];
     POOLFOLD_EACH_BELOW(v, kVectors) sums[v] = Number<T>::read(d, terms, v * kN, lanes);
-    prefetch_next(terms.data + ahead, kVectors * kN);
+    if (ahead > 0) prefetch_next(terms.data + ahead, kVectors * kN);
     POOLFOLD_EACH_BELOW(i, kLayers - 1) {
       terms = terms + patch.layer_pitch;
-      prefetch_next(terms.data + ahead, kVectors * kN);
+      if (ahead > 0) prefetch_next(terms.data + ahead, kVectors * kN);
       POOLFOLD_EACH_BELOW(v, kVectors) sums[v] += Number<T>::read(d, terms, v * kN, lanes);
     }
     for (int64_t i = 0; i < carries.count; ++i)
@@ -92,12 +92,12 @@ void add_layers(const Patch<T>& given, Range groups) {
   const int64_t line = patch.columns * pitch, all_groups = ceil_div(patch.layers, kRadix);
   Wide<T>* const lines = patch.scratch + average::kColumnLevels * pitch;
   Wide<T>* const planes = lines + average::levels_of(patch.rows) * line;
-  // Short layers of narrow pixels fetch the next group. The hardware follows any others, and is
-  // quicker still with a lead within each layer.
+  // Short layers fetch the next group, and long ones a little further along. The hardware alone is
+  // quickest with wide pixels.
   constexpr int64_t kLead = 512 / sizeof(T);
-  const bool has_short_layers = patch.layer_pitch * sizeof(T) <= 4096 && pitch * sizeof(T) < 1024;
+  const bool has_short_layers = patch.layer_pitch * sizeof(T) <= 4096 && all_groups > 1;
   const int64_t group_pitch = kRadix * patch.layer_pitch;
-  const int64_t ahead = has_short_layers && all_groups > 1 ? group_pitch : kLead;
+  const int64_t ahead = pitch * sizeof(T) >= 1024 ? 0 : has_short_layers ? group_pitch : kLead;
   for (int64_t group = groups.begin; group < groups.end; ++group) {
     for (int64_t row = 0; row < patch.rows; ++row) {
       const auto first = patch.corner + (group * group_pitch + row * patch.row_pitch);

@@ -99,12 +99,12 @@ HWY_AFTER_NAMESPACE();
 namespace poolfold::cpu::average {
 namespace {
 
-// Only this kernel streams its result, so beyond the cache it also takes the calls of `global` and
+// Only this kernel streams its result. Where it can, it also takes the calls of `global` and
 // `pairs`.
 bool is_cheapest(const Descriptor& descriptor, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
   const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
-  if (context.residence == Residence::memory) return pixel_bytes >= kCacheLine;
+  if (context.output_is_aligned && pixel_bytes % kCacheLine == 0) return true;
   const int64_t kernel = geometry.axes[2].kernel;
   return pixel_bytes >= 256 && kernel > 2 && kernel <= kRadix && !geometry.is_global();
 }

@@ -120,16 +120,20 @@ bool average_pairs(const Call& call, const Pointers& tensors, const Box& tile,
       finish(x, y);
     });
   };
-  if (inner > 1) {
-    const bool prefetches = !kAdjoint && call.residence == Residence::memory;
+  const auto across_channels = [&](auto prefetches) POOLFOLD_INLINE {
     each_row([&](auto x, auto y) POOLFOLD_INLINE {
       for (int64_t at = 0; at < windows * inner; at += inner) {
         for_each_column(D(), channels, [&](int64_t c, auto lanes) POOLFOLD_INLINE {
-          if (prefetches) rows.prefetch(x.data + 2 * (at + c));
+          if (decltype(prefetches)::value) rows.prefetch(x.data + 2 * (at + c));
           rows.template across<kAdjoint>(x, y, 2 * at + c, 2 * at + inner + c, at + c, lanes);
         });
       }
     });
+  };
+  if (inner > 1 && !kAdjoint && call.residence == Residence::memory) {
+    across_channels(std::true_type());
+  } else if (inner > 1) {
+    across_channels(std::false_type());
   } else if (2 * rest > kN) {
     along_rows([&](auto x, auto y) POOLFOLD_INLINE {
       rows.template along<kAdjoint>(x, y, whole, Partial(rest), Whole{}, Partial(2 * rest - kN));

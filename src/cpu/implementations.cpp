@@ -125,11 +125,11 @@ std::initializer_list<Implementation> implementations() {
       {"simd_average", Kind::average, average::plan},
       {"scalar_average", Kind::average, scalar::average},
 
-      {"direct_disjoint_average_grad", Kind::average_grad, average::disjoint},
       {"direct_average_global_grad", Kind::average_grad, average::global},
       {"direct_average_pairs_grad", Kind::average_grad, average::pairs},
       {"direct_average_stencil_grad", Kind::average_grad, average::stencil},
       {"direct_uneven_average_grad", Kind::average_grad, average::uneven},
+      {"direct_disjoint_average_grad", Kind::average_grad, average::disjoint},
       {"simd_average_grad", Kind::average_grad, average::plan},
       {"scalar_average_grad", Kind::average_grad, scalar::average},
 

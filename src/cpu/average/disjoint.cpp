@@ -97,19 +97,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace poolfold::cpu::average {
-namespace {
-
-// Only this kernel streams its result. Where it can, it also takes the calls of `global` and
-// `pairs`.
-bool is_cheapest(const Descriptor& descriptor, const PlanContext& context) {
-  const Geometry& geometry = descriptor.geometry;
-  const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
-  if (context.output_is_aligned && pixel_bytes % kCacheLine == 0) return true;
-  const int64_t kernel = geometry.axes[2].kernel;
-  return pixel_bytes >= 256 && kernel > 2 && kernel <= kRadix && !geometry.is_global();
-}
-
-}  // namespace
 
 Outcome disjoint(const Descriptor& given, const PlanContext& context) {
   constexpr int64_t kMostChannels = 64 << 10;
@@ -121,8 +108,10 @@ Outcome disjoint(const Descriptor& given, const PlanContext& context) {
   const int64_t inner = geometry.inner(), bytes = size_of(descriptor.dtype);
   if (inner < lane_count(context.isa, bytes) || inner > kMostChannels)
     return Declined{"a pixel fills no vector, or outgrows the cache"};
-  if (!context.ignores_cost && !is_cheapest(descriptor, context))
-    return Declined{"another kernel costs less"};
+  const bool streams = context.output_is_aligned && inner * bytes % kCacheLine == 0;
+  if (!context.ignores_cost && !streams &&
+      (inner * bytes < 256 || geometry.axes[2].kernel > kRadix))
+    return Declined{"passes over whole rows cost less"};
   const Extents pixels = image_extents(geometry);
   return direct::plan_tiles(
       descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),

@@ -21,7 +21,7 @@ struct PlanContext {
   int64_t threads;
   Residence residence;
   bool output_is_aligned = false;  // to a cache line
-  bool prefetches = true;          // the next tile of a tile program
+  bool prefetches = true;          // in software, as the hardware would fall behind
   bool ignores_cost = false;       // take the call even if a later implementation is faster
   bool expects_nan = false;        // or a y that is not its window's maximum
 

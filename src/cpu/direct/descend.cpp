@@ -81,6 +81,7 @@ class StripPooler {
         x_ahead_(static_cast<Stored<T>*>(tensors[0]) + strips.src_ahead),
         codes_(tensors[2]),
         coding_(call.codes),
+        prefetches_(call.prefetches),
         code_bytes_(call.code_bytes()),
         length_(descent.dst_length()),
         tap_step_(has_indices() ? descent.width.dilation : 1),
@@ -162,11 +163,14 @@ class StripPooler {
   }
 
   HWY_INLINE void write(const W& best, int64_t dst) {
-    prefetch_near(x_ahead_, 0);
-    prefetch_near(y_.data, strips_.dst_ahead);
-    if (kWithCodes) prefetch_near(static_cast<std::byte*>(codes_), strips_.dst_ahead * code_bytes_);
-    x_ahead_ += kLanes<D>;
-    strips_.dst_ahead += kLanes<D>;
+    if (prefetches_) {
+      prefetch_near(x_ahead_, 0);
+      prefetch_near(y_.data, strips_.dst_ahead);
+      if (kWithCodes)
+        prefetch_near(static_cast<std::byte*>(codes_), strips_.dst_ahead * code_bytes_);
+      x_ahead_ += kLanes<D>;
+      strips_.dst_ahead += kLanes<D>;
+    }
     with_lanes(D(), kAtEdge ? length_ : kLanes<D>, [&](auto lanes) POOLFOLD_INLINE {
       write_winner<T>(best, y_, codes_, coding_, code_bytes_, dst, lanes, poison_);
     });
@@ -177,6 +181,7 @@ class StripPooler {
   const Stored<T>* x_ahead_;
   void* codes_;
   Codes coding_;
+  bool prefetches_;
   int64_t code_bytes_, length_, tap_step_;
   VI row_step_, start_step_;
   Poison<D> poison_;

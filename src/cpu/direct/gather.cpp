@@ -42,6 +42,7 @@ class Gatherer {
         left_((call.geometry.axes[2].before / kStride - kEarlierColumns) * channels_),
         steps_(ceil_div(call.geometry.axes[2].extent, kStride) * channels_),
         streams_(call.streams && (is_flat() ? dst_row_ : channels_) % kLine == 0),
+        prefetches_(call.prefetches),
         grad_(memory_of<T>(tensors[0], volume(pooled_extents(call.geometry)))),
         codes_(memory_of<uint8_t>(tensors[1], volume(pooled_extents(call.geometry)))),
         image_(static_cast<Stored<T>*>(tensors[2])) {}
@@ -97,11 +98,13 @@ class Gatherer {
     int64_t dst_ahead = dst + std::max(direct::kBlockRows * dst_row_, kLeastDistance);
     HWY_ALIGN Lines begun[kStride];
     for_each_vector([&](int64_t lane, int64_t column, int64_t count) POOLFOLD_INLINE {
-      prefetch_next(codes_.data + src_ahead, kSteps * kLanes<D>);
-      prefetch_next(grad_.data + src_ahead, kSteps * kLanes<D>);
-      if (!streams_) prefetch_next(image_ + dst_ahead, direct::kBlockRows * kStride * kLanes<D>);
-      src_ahead += kSteps * kLanes<D>;
-      dst_ahead += direct::kBlockRows * kStride * kLanes<D>;
+      if (prefetches_) {
+        prefetch_next(codes_.data + src_ahead, kSteps * kLanes<D>);
+        prefetch_next(grad_.data + src_ahead, kSteps * kLanes<D>);
+        if (!streams_) prefetch_next(image_ + dst_ahead, direct::kBlockRows * kStride * kLanes<D>);
+        src_ahead += kSteps * kLanes<D>;
+        dst_ahead += direct::kBlockRows * kStride * kLanes<D>;
+      }
       Sums sums;
       if (is_inside(lane)) {
         add(real_windows, sums, [&](int64_t i, int64_t j, hn::Vec<DI>& code) POOLFOLD_INLINE {
@@ -196,7 +199,7 @@ class Gatherer {
   int64_t channels_, src_row_, dst_row_;
   int64_t left_;   // from a step to the first window that reaches it, in a row of the gradient
   int64_t steps_;  // in a row, times the channels
-  bool streams_;
+  bool streams_, prefetches_;
   Memory<Stored<T>> grad_;
   Memory<uint8_t> codes_;
   Stored<T>* image_;

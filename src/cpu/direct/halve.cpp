@@ -109,7 +109,7 @@ bool pool_band(const Call& call, const Pointers& tensors, const direct::Band& gi
   void* const codes = tensors[2];
   const Codes coding = call.codes;
   const int64_t code_bytes = call.code_bytes(), top = height.start(band.rows.begin);
-  const bool has_indices = coding == Codes::indices;
+  const bool has_indices = coding == Codes::indices, prefetches = call.prefetches;
   const Pitches code_pitches = direct::code_pitches(call);
   const auto row_code = set(code_pitches[kHeight]), plane_code = set(code_pitches[kDepth]);
   const auto moved = [&](W winner, [[maybe_unused]] hn::Vec<DI> by) POOLFOLD_INLINE {
@@ -149,11 +149,13 @@ bool pool_band(const Call& call, const Pointers& tensors, const direct::Band& gi
           }
         }
         for (const int64_t end = dst + band.rows.size() * dst_row; dst != end; dst += dst_row) {
-          POOLFOLD_EACH_BELOW(i, kPlanes) prefetch_next(x_ahead + i * ahead_pitch, 4 * kLanes<D>);
-          x_ahead += 4 * kLanes<D>;
-          prefetch_near(y.data, dst_ahead);
-          if (kWithCodes) prefetch_near(static_cast<std::byte*>(codes), dst_ahead * code_bytes);
-          dst_ahead += kLanes<D>;
+          if (prefetches) {
+            POOLFOLD_EACH_BELOW(i, kPlanes) prefetch_next(x_ahead + i * ahead_pitch, 4 * kLanes<D>);
+            x_ahead += 4 * kLanes<D>;
+            prefetch_near(y.data, dst_ahead);
+            if (kWithCodes) prefetch_near(static_cast<std::byte*>(codes), dst_ahead * code_bytes);
+            dst_ahead += kLanes<D>;
+          }
           const int64_t second = std::min(src + src_row, last);
           const int64_t third = std::min(second + src_row, last);
           W best{};

@@ -96,6 +96,7 @@ HWY_NOINLINE void gather_strip(const Call& call, const Pointers& tensors, const 
   const Axis height = call.geometry.axes[1], width = call.geometry.axes[2];
   const int64_t left = (column + width.before - kPhase) / 2;
   const Strip<T, kKernel, kPhase> strip(left, width.windows);
+  const bool prefetches = call.prefetches;
   auto* const terms = static_cast<Stored<T>*>(band.inputs[0]);
   auto* const codes = static_cast<uint8_t*>(band.inputs[1]);
   auto* const dx = static_cast<Stored<T>*>(tensors[2]);
@@ -139,10 +140,12 @@ HWY_NOINLINE void gather_strip(const Call& call, const Pointers& tensors, const 
       }
       int64_t row = band.rows.begin;
       for (; row < std::min(band.rows.end, height.windows); ++row, src += src_row) {
-        prefetch_near(terms_ahead, ahead.src);
-        prefetch_near(codes_ahead, ahead.src);
-        prefetch_next(dx + ahead.dst, 2 * kPixels);
-        ahead = {ahead.src + kLanes<D>, ahead.dst + 2 * kPixels};
+        if (prefetches) {
+          prefetch_near(terms_ahead, ahead.src);
+          prefetch_near(codes_ahead, ahead.src);
+          prefetch_next(dx + ahead.dst, 2 * kPixels);
+          ahead = {ahead.src + kLanes<D>, ahead.dst + 2 * kPixels};
+        }
         const auto windows = read(0, src);
         strip.template take<kKernel == 3>(windows, 0, sums);
         if (has_second) {

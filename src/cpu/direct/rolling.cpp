@@ -40,8 +40,10 @@ struct Planes {
 template <class T>
 struct BandPrefetcher {
   const Stored<T>*src, *dst;
+  bool is_on;
 
   HWY_INLINE void advance(int64_t elements, bool writes_through_cache) {
+    if (!is_on) return;
     prefetch_next(src, elements);
     if (writes_through_cache) prefetch_next(dst, elements);
     src += elements;
@@ -374,7 +376,7 @@ bool roll(const Call& call, const Pointers& tensors, const Box& tile, std::byte*
           entry + (depth.start(d) + depth.span() + (is_deep ? 3 : -1)) * call.x_pitches[kDepth];
       const BandPrefetcher<T> prefetcher{
           x.data + (newest + (rows.begin - height.before) * src_row + src_ahead + left),
-          rolling.y + (dst + rows.begin * dst_row + dst_ahead + left)};
+          rolling.y + (dst + rows.begin * dst_row + dst_ahead + left), call.prefetches};
       if (!roll_plane(call, roller, bands, last, planes, prefetcher)) return false;
     }
   }

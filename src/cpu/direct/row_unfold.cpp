@@ -39,7 +39,8 @@ class RowUnfolder {
       : windows_(call.geometry.axes[2].windows),
         tap_pitch_(call.geometry.windows()),
         x_(memory_of<Bits>(tensors[0], volume(image_extents(call.geometry)))),
-        cols_(static_cast<Bits*>(tensors[1])) {
+        cols_(static_cast<Bits*>(tensors[1])),
+        prefetches_(call.prefetches) {
     const Axis& width = call.geometry.axes[2];
     for (int64_t next = 0; next < windows_; next += kLanes<D>) {
       const int64_t window = std::min(next, std::max<int64_t>(0, windows_ - kLanes<D>));
@@ -75,6 +76,7 @@ class RowUnfolder {
     const int64_t tap_pitch = tap_pitch_, windows = windows_, src_step = src_step_,
                   dst_step = dst_step_;
     const Group* const last = groups_ + count_;
+    const bool prefetches = prefetches_;
     Ahead ahead = given;
     with_lanes(d, windows, [&](auto lanes) POOLFOLD_INLINE {
       for (Bits* row = cols_ + dst; rows > 0; --rows, src += pitch, row += windows) {
@@ -93,8 +95,10 @@ class RowUnfolder {
           deinterleave(d, loads, phases);
           POOLFOLD_EACH_BELOW(i, kStride) {
             if (i > 0 && i >= taps) break;
-            prefetch_near(ahead.src += src_step, 0);
-            prefetch_near(ahead.dst += dst_step, 0);
+            if (prefetches) {
+              prefetch_near(ahead.src += src_step, 0);
+              prefetch_near(ahead.dst += dst_step, 0);
+            }
             Number<Bits>::write(phases[i], d, to + i * tap_pitch, lanes);
           }
         }
@@ -107,6 +111,7 @@ class RowUnfolder {
   int64_t src_step_, dst_step_;  // in bytes, from one prefetch to the next
   Memory<Bits> x_;
   Bits* cols_;
+  bool prefetches_;
   int64_t count_ = 0;
   Group groups_[direct::kMostUnfoldedGroups];
 };

@@ -71,6 +71,7 @@ class Scanner {
         width_(call.geometry.axes[2]),
         pixels_(call.geometry.pixels()),
         windows_(call.geometry.windows()),
+        prefetches_(call.prefetches),
         x_(memory_of<T>(tensors[0], volume(image_extents(call.geometry)))),
         y_(memory_of<T>(tensors[1], volume(pooled_extents(call.geometry)))),
         codes_(tensors[2]),
@@ -172,6 +173,7 @@ class Scanner {
       };
       scan_axis(self.width_, self.ends_, fetch, [&](const Ws& best) POOLFOLD_INLINE {
         *to++ = best;
+        if (!self.prefetches_) return;
         prefetch_next(self.x_.data + ahead.src, kChannels);
         prefetch_next(self.y_.data + ahead.dst, kChannels);
         prefetch(static_cast<std::byte*>(self.codes_), ahead.dst * self.code_bytes_);
@@ -208,6 +210,7 @@ class Scanner {
 
   Axis height_, width_;
   int64_t pixels_, windows_;
+  bool prefetches_;
   Memory<Stored<T>> x_, y_;
   void* codes_;
   Codes coding_;

@@ -137,7 +137,7 @@ Extents shrink_tile(Extents tile, int64_t elements, const Extents& least, const 
 
 Plan plan_tiles(const Descriptor& descriptor, const PlanContext& context, Kernel kernel,
                 const Tiling& tiling) {
-  const Call call{{descriptor}, context.output_is_aligned, context.residence};
+  const Call call{{descriptor}, context.output_is_aligned, context.residence, context.prefetches};
   const int64_t cost =
       checked_mul(bytes_moved(descriptor), tiling.cost_per_byte).value_or(kInt64Max);
   return {[=](const Pointers& tensors, const Executor& executor) {

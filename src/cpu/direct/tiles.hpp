@@ -13,6 +13,7 @@ namespace poolfold::cpu::direct {
 struct Call : Pooling {
   bool streams = false;  // whole cache lines of the result may go past the caches
   Residence residence = Residence::core;
+  bool prefetches = true;
 
   bool stays_in_core() const { return residence == Residence::core; }
 };

@@ -30,6 +30,7 @@ class SquareFolder {
       : width_(call.geometry.axes[2]),
         tap_pitch_(call.geometry.windows()),
         mean_(call.reduction == Reduction::mean),
+        prefetches_(call.prefetches),
         cols_(memory_of<T>(tensors[0], call.geometry.outer() * tap_pitches(call.geometry)[kOuter])),
         image_(static_cast<Stored<T>*>(tensors[1])) {}
 
@@ -62,7 +63,7 @@ class SquareFolder {
       int64_t at = row + tap * tap_pitch_ + window;
       POOLFOLD_EACH_BELOW(i, kSide) {
         if (i > last) break;
-        prefetch(cols_.data, at + 3 * kSide);
+        if (prefetches_) prefetch(cols_.data, at + 3 * kSide);
         sums[i] = add_where(d, clip.mask, sums[i], read_clipped<T>(d, cols_, at, clip));
         at += tap_pitch_;
       }
@@ -89,7 +90,7 @@ class SquareFolder {
     POOLFOLD_EACH_BELOW(i, kSide) {
       if (i >= steps) break;
       const int64_t first = column + i * width_.stride;
-      prefetch(image_, row + first + 2 * kSide);
+      if (prefetches_) prefetch(image_, row + first + 2 * kSide);
       if (HWY_LIKELY(first >= 0 && count == kSide && first + kSide <= width_.extent)) {
         Number<T>::write_sum(runs[i], d, image_ + row + first, Whole{});
       } else {
@@ -112,7 +113,7 @@ class SquareFolder {
 
   Axis width_;
   int64_t tap_pitch_;
-  bool mean_;
+  bool mean_, prefetches_;
   Memory<Stored<T>> cols_;
   Stored<T>* image_;
 };

@@ -17,7 +17,7 @@ namespace {
 #if HWY_TARGET != HWY_SCALAR
 
 // One vector of taps, for `count` windows, to the columns or to a buffer of their lanes. `starts`
-// is padded to whole vectors.
+// is padded to whole vectors, and `ahead` is where to prefetch, if anywhere.
 template <class Bits, class To>
 HWY_NOINLINE void unfold_taps(Memory<Bits> x, const int64_t* starts, int64_t count, int64_t ahead,
                               To* cols, int64_t tap_pitch) {
@@ -26,13 +26,13 @@ HWY_NOINLINE void unfold_taps(Memory<Bits> x, const int64_t* starts, int64_t cou
   for (int64_t window = 0; window < count; window += kLanes<D>) {
     hn::Vec<D> square[kLanes<D>];
     POOLFOLD_EACH_BELOW(i, kLanes<D>) {
-      prefetch(x.data + ahead, starts[window + i]);
+      if (ahead > 0) prefetch(x.data + ahead, starts[window + i]);
       square[i] = Number<Bits>::read(d, x, starts[window + i], Whole{});
     }
     transpose(d, square);
     with_lanes(d, count - window, [&](auto lanes) POOLFOLD_INLINE {
       POOLFOLD_EACH_BELOW(i, kLanes<D>) {
-        prefetch(cols, (i + kLanes<D>)*tap_pitch + window);
+        if (ahead > 0) prefetch(cols, (i + kLanes<D>)*tap_pitch + window);
         Number<To>::write(square[i], d, cols + i * tap_pitch + window, lanes);
       }
     });
@@ -67,8 +67,9 @@ bool unfold_squares(const Call& call, const Pointers& tensors, const Box& tile,
   RunBuffer<Bits> buffer(
       reinterpret_cast<typename Number<Bits>::Lane*>(starts + round_up(windows.size(), kSide)),
       cols, true);
-  const int64_t ahead =
+  const int64_t distance =
       height.kernel > 2 && width.kernel <= 2 * kSide ? 2 * call.x_pitches[kHeight] : 2 * kSide;
+  const int64_t ahead = call.prefetches ? distance : 0;
   const int64_t depth_dilation = depth.dilation;
   const int64_t height_dilation = height.dilation;
   Box rows = tile;

@@ -21,14 +21,17 @@ std::int64_t reported_cache_bytes() {
 #endif
 }
 
-// Intel's servers from Sapphire Rapids on. Software prefetches slow their reads of the last level.
-bool streams_from_last_level() {
+// Below this size, software prefetches only slow a call down. That holds in the last level of
+// Intel's servers from Sapphire Rapids on, and of Zen 5, which is AMD's first with VP2INTERSECT.
+std::int64_t bytes_left_to_hardware() {
 #ifdef __x86_64__
   __builtin_cpu_init();
-  return __builtin_cpu_is("intel") && __builtin_cpu_supports("avx512bf16");
-#else
-  return false;
+  if (__builtin_cpu_is("intel") && __builtin_cpu_supports("avx512bf16"))
+    return reported_cache_bytes() / 2;
+  if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx512vp2intersect"))
+    return cache_share(reported_cache_bytes(), usable_cpus());
 #endif
+  return 0;
 }
 
 }  // namespace
@@ -51,7 +54,7 @@ Residence residence_of(std::int64_t bytes) {
 }
 
 bool hardware_prefetch_suffices(std::int64_t bytes) {
-  static const std::int64_t limit = streams_from_last_level() ? reported_cache_bytes() / 2 : 0;
+  static const std::int64_t limit = bytes_left_to_hardware();
   return bytes < limit;
 }
 

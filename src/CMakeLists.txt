@@ -18,8 +18,8 @@ find_package(Threads REQUIRED)
 set(kernels
   cpu/average/channels.cpp cpu/average/disjoint.cpp cpu/average/global.cpp cpu/average/kernels.cpp
   cpu/average/long_windows.cpp cpu/average/narrow.cpp cpu/average/pairs.cpp
-  cpu/average/sequences.cpp cpu/average/small_windows.cpp cpu/average/stencil.cpp
-  cpu/average/uneven.cpp
+  cpu/average/sequences.cpp cpu/average/shares.cpp cpu/average/small_windows.cpp
+  cpu/average/stencil.cpp cpu/average/uneven.cpp
   cpu/direct/accumulate.cpp cpu/direct/adaptive.cpp cpu/direct/axiswise.cpp cpu/direct/bins.cpp
   cpu/direct/cascade.cpp cpu/direct/channel_gather.cpp cpu/direct/channel_scatter.cpp
   cpu/direct/channels.cpp cpu/direct/comb_fold.cpp cpu/direct/descend.cpp cpu/direct/flat.cpp
@@ -29,8 +29,8 @@ set(kernels
   cpu/direct/row_fold.cpp cpu/direct/row_gather.cpp cpu/direct/row_unfold.cpp cpu/direct/scan.cpp
   cpu/direct/scatter.cpp cpu/direct/slide.cpp cpu/direct/sparse.cpp cpu/direct/strided.cpp
   cpu/direct/taps.cpp cpu/direct/transposed_fold.cpp cpu/direct/transposed_unfold.cpp
-  cpu/direct/unpool.cpp cpu/simd/argmax.cpp cpu/simd/copy.cpp cpu/simd/scatter.cpp
-  cpu/simd/selection.cpp cpu/simd/sum.cpp cpu/tiles/kernels.cpp)
+  cpu/direct/unpool.cpp cpu/direct/unrolled.cpp cpu/simd/argmax.cpp cpu/simd/copy.cpp
+  cpu/simd/scatter.cpp cpu/simd/selection.cpp cpu/simd/sum.cpp cpu/tiles/kernels.cpp)
 
 add_library(poolfold
   $<TARGET_OBJECTS:poolfold_rules> $<TARGET_OBJECTS:poolfold_cuda_backend> ${kernels}

@@ -67,6 +67,7 @@ std::initializer_list<Implementation> implementations() {
       {"direct_slide", Kind::pool, direct::slide},
       {"direct_halve", Kind::pool, direct::halve},
       {"direct_pairs", Kind::pool, direct::pairs},
+      {"direct_unrolled", Kind::pool, direct::unrolled},
       {"direct_raster", Kind::pool, direct::raster},
       {"direct_channels", Kind::pool, direct::channels},
       {"direct_strided", Kind::pool, direct::strided},
@@ -130,6 +131,7 @@ std::initializer_list<Implementation> implementations() {
       {"direct_average_stencil_grad", Kind::average_grad, average::stencil},
       {"direct_uneven_average_grad", Kind::average_grad, average::uneven},
       {"direct_disjoint_average_grad", Kind::average_grad, average::disjoint},
+      {"direct_shares_average_grad", Kind::average_grad, average::shares},
       {"simd_average_grad", Kind::average_grad, average::plan},
       {"scalar_average_grad", Kind::average_grad, scalar::average},
 
@@ -160,12 +162,15 @@ Plan choose(const Descriptor& descriptor, PlanContext context, const Implementat
 
 PlanContext context_for(const Descriptor& descriptor, int threads, const void* output) {
   const int64_t bytes = bytes_moved(descriptor);
-  const Residence residence = residence_of(bytes);
+  const bool streams = streaming_pays(bytes, bytes_written(descriptor));
   // Only calls that stream care, so the others keep one plan for any address.
-  const bool aligned =
-      residence == Residence::memory && reinterpret_cast<std::uintptr_t>(output) % kCacheLine == 0;
-  return {active_isa(), std::max(1, threads), residence, aligned,
-          !hardware_prefetch_suffices(bytes)};
+  const bool aligned = streams && reinterpret_cast<std::uintptr_t>(output) % kCacheLine == 0;
+  return {active_isa(),
+          std::max(1, threads),
+          residence_of(bytes),
+          aligned,
+          !hardware_prefetch_suffices(bytes),
+          streams};
 }
 
 const char* run(const Descriptor& descriptor, const Pointers& tensors, const Executor& executor) {

@@ -38,4 +38,9 @@ int64_t bytes_moved(const Descriptor& descriptor) {
   return checked_mul(elements, size_of(descriptor.dtype)).value_or(kInt64Max);
 }
 
+int64_t bytes_written(const Descriptor& descriptor) {
+  return checked_mul(element_count(descriptor.output_shape()), size_of(descriptor.dtype))
+      .value_or(kInt64Max);
+}
+
 }  // namespace poolfold::cpu

@@ -20,14 +20,15 @@ struct PlanContext {
   Isa isa;
   int64_t threads;
   Residence residence;
-  bool output_is_aligned = false;  // to a cache line
+  bool output_is_aligned = false;  // to a cache line; asked only if the call streams
   bool prefetches = true;          // in software, as the hardware would fall behind
+  bool streams = false;            // results past the caches
   bool ignores_cost = false;       // take the call even if a later implementation is faster
   bool expects_nan = false;        // or a y that is not its window's maximum
 
   auto fields() const {
-    const auto& [a, b, c, d, e, f, g] = *this;
-    return std::tie(a, b, c, d, e, f, g);
+    const auto& [a, b, c, d, e, f, g, h] = *this;
+    return std::tie(a, b, c, d, e, f, g, h);
   }
 };
 
@@ -56,6 +57,9 @@ std::optional<Declined> check_vector_geometry(const Descriptor& descriptor);
 
 // The bytes of all of a call's tensors but its codes, or the most that int64 holds.
 int64_t bytes_moved(const Descriptor& descriptor);
+
+// Those of them that are its result.
+int64_t bytes_written(const Descriptor& descriptor);
 
 using Outcome = std::variant<Plan, Declined>;
 using Planner = Outcome (*)(const Descriptor& descriptor, const PlanContext& context);

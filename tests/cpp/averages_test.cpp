@@ -173,6 +173,20 @@ Problem small_with_channels_last(RandomCase& random) {
   return p;
 }
 
+// The windows that have a kernel each, on pixels from part of a vector to an odd count of them.
+Problem unrolled_with_channels_last(RandomCase& random) {
+  std::vector<Slide> slides(random.between(1, 3));
+  const int64_t kernel = slides.size() == 3 ? 3 : random.between(2, 3 + slides.size());
+  for (Slide& s : slides) {
+    s = slide_of(random, kernel, random.between(1, kernel), slides.size() == 1 ? 60 : 5);
+    if (!random.one_in(5)) s.dilation = 1;
+  }
+  Problem p = with_any_planes(random, slides);
+  p.channels = random.one_of({3, 8, 12, 16, 24, 32, 48, 83});
+  p.channels_last = true;
+  return p;
+}
+
 // Rows that join, or whose windows lie in the padding, with up to three levels of additions.
 Problem sequence(RandomCase& random) {
   const int64_t level = random.one_of({8, 16, 64, 128, 511});
@@ -403,6 +417,11 @@ TEST_F(Averages, OfSmallWindowsWithChannelsLast) {
   compare_drawn(150, small_with_channels_last, {1, 50000}, 200000);
   expect_ran("direct_small", 50);
   expect_ran("direct_disjoint", 50);
+}
+TEST_F(Averages, OfUnrolledWindowsWithChannelsLast) {
+  compare_drawn(200, unrolled_with_channels_last, {1, 40000}, 200000);
+  expect_ran("direct_small", 100);
+  expect_ran("direct_shares", 40);
 }
 TEST_F(Averages, OfSequences) {
   compare_drawn(200, sequence, {1, 30000}, 100000);

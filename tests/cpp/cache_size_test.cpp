@@ -31,6 +31,9 @@ TEST(Residence, InTheCoreDoesNotDependOnTheLastLevel) {
     EXPECT_EQ(residence_of(kMiB - 1), Residence::core);
     EXPECT_EQ(residence_of(kMiB), Residence::shared);
     EXPECT_EQ(residence_of(cache), Residence::memory);
+    EXPECT_FALSE(streaming_pays(2 * cache, 2 * cache));
+    EXPECT_TRUE(streaming_pays(2 * cache, cache / 2));
+    EXPECT_TRUE(streaming_pays(3 * cache, 3 * cache));
   }
   cache_bytes = before;
 }

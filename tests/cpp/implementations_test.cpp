@@ -124,7 +124,7 @@ TEST(Implementations, TheUsualWindowsHaveDirectKernels) {
   channels_last.channels = 256;
   channels_last.channels_last = true;
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool.with(Codes::indices), channels_last)),
-            "direct_raster");
+            "direct_unrolled");
   const Slide pyramid{19, 13, 1, 1, 6, 6};
   EXPECT_EQ(
       choice_for(descriptor_of(kMaxPoolWithArgmax, {DType::float32, 1, 64, {pyramid, pyramid}})),
@@ -405,7 +405,8 @@ TEST(PlanCache, TellsApartWhatAPlanDependsOn) {
   others[5].geometry.channels = 9;
   others[6].geometry.axes[2].after = 1;
   for (const Descriptor& other : others) EXPECT_NE(choose_cached(other, context, nullptr), plan);
-  std::vector<cpu::PlanContext> contexts(5, context);
+  std::vector<cpu::PlanContext> contexts(6, context);
+  contexts[5].streams = !context.streams;
   contexts[4].prefetches = !context.prefetches;
   contexts[3].expects_nan = true;
   contexts[0].threads = 3;

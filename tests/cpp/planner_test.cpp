@@ -23,7 +23,9 @@ Descriptor descriptor_of(const Operator& op, const Shape& image, const Window& w
 }
 
 PlanContext context_of(Residence residence, int64_t threads = 1) {
-  return {available_isas().front(), threads, residence};
+  PlanContext context{available_isas().front(), threads, residence};
+  context.streams = residence == Residence::memory;
+  return context;
 }
 
 // The stages of the height, for a tile that is the whole of a channels-last image.

@@ -31,16 +31,24 @@ bool starts_with(const std::string& name, const char* prefix) { return name.rfin
 
 // The general implementations take problems of each size, and a direct one those of one size.
 bool is_meant_for(const std::string& name, Size size) {
-  static const std::map<std::string, Size> sizes = {
-      {"direct_cascade", Size::sliding},        {"direct_flat", Size::sliding},
-      {"direct_rolling", Size::sliding},        {"direct_slide", Size::sliding},
-      {"direct_scan", Size::sliding},           {"direct_descend", Size::sliding},
-      {"direct_row_gather", Size::sliding},     {"direct_raster", Size::sliding},
-      {"direct_patch_fold", Size::sliding},     {"direct_pairs", Size::halving},
-      {"direct_gather", Size::halving},         {"direct_row_fold", Size::halving},
-      {"direct_row_unfold", Size::halving},     {"direct_halve", Size::halving},
-      {"direct_halve_grad", Size::halving},     {"direct_channel_gather", Size::sliding},
-      {"direct_channel_scatter", Size::sliding}};
+  static const std::map<std::string, Size> sizes = {{"direct_cascade", Size::sliding},
+                                                    {"direct_flat", Size::sliding},
+                                                    {"direct_rolling", Size::sliding},
+                                                    {"direct_slide", Size::sliding},
+                                                    {"direct_scan", Size::sliding},
+                                                    {"direct_descend", Size::sliding},
+                                                    {"direct_row_gather", Size::sliding},
+                                                    {"direct_raster", Size::sliding},
+                                                    {"direct_patch_fold", Size::sliding},
+                                                    {"direct_pairs", Size::halving},
+                                                    {"direct_gather", Size::halving},
+                                                    {"direct_row_fold", Size::halving},
+                                                    {"direct_row_unfold", Size::halving},
+                                                    {"direct_halve", Size::halving},
+                                                    {"direct_halve_grad", Size::halving},
+                                                    {"direct_channel_gather", Size::sliding},
+                                                    {"direct_channel_scatter", Size::sliding},
+                                                    {"direct_unrolled", Size::halving}};
   if (cpu::available_isas().front() == cpu::Isa::portable) return false;
   // averages_test.cpp has their problems.
   if (name == "direct_adaptive" || name == "direct_bins") return false;

@@ -134,25 +134,34 @@ TEST_F(WidePixels, UnderHugeWindowsTakeAnyArgmaxAsTheScalarLoopsDo) {
   }
 }
 
-TEST_F(WidePixels, InSequencesOfShortWindowsHaveTheirMaxima) {
-  force("direct_raster");
+void expect_unrolled_maxima(const Problem& p, RandomCase& random) {
+  SCOPED_TRACE(say_on_fault(describe(p)));
+  Values image(count(p.image_shape()));
+  for (double& value : image) value = random.between(-9, 9);
+  const Guarded x(p.dtype, p.image_shape(), image), y(p.dtype, p.pooled_shape());
+  poolfold::max_pool(x.view(), p.window(), y.view());
+  EXPECT_STREQ(cpu::last_implementation, "direct_unrolled");
+  EXPECT_EQ(y.difference_from(max_pool(p, image).y), "");
+  expect_right_indices(p, image, "direct_unrolled");
+  image[random.between(0, image.size() - 1)] = NAN;
+  poolfold::max_pool(Guarded(p.dtype, p.image_shape(), image).view(), p.window(), y.view());
+  EXPECT_EQ(y.difference_from(max_pool(p, image).y), "");
+}
+
+TEST_F(WidePixels, HaveTheirMaximaWithEachCountOfUnrolledTaps) {
+  force("direct_unrolled");
   RandomCase random(first_seed());
+  const Slide pair{7, 2, 2, 1, 0, 1}, triple{8, 3, 2, 1, 1, 1};
+  const std::vector<Slide> windows[] = {{{17, 2, 3}},    {triple},       {{19, 4, 1, 2, 3, 0}},
+                                        {{21, 5, 5}},    {pair, triple}, {pair, pair, pair},
+                                        {triple, triple}};
   with_each_isa([&](cpu::Isa /*isa*/) {
     for (const DType dtype : {DType::float32, DType::float64, DType::float16, DType::bfloat16}) {
-      for (const Slide& slide :
-           {Slide{17, 2, 3}, Slide{18, 3, 2, 1, 1, 1}, Slide{19, 4, 1, 2, 3, 0}}) {
-        const Problem p = channels_last(dtype, slide.kernel * 64, {slide});
-        SCOPED_TRACE(say_on_fault(describe(p)));
-        Values image(count(p.image_shape()));
-        for (double& value : image) value = random.between(-99, 99);
-        const Guarded x(dtype, p.image_shape(), image);
-        const Guarded y(dtype, p.pooled_shape());
-        poolfold::max_pool(x.view(), p.window(), y.view());
-        EXPECT_STREQ(cpu::last_implementation, "direct_raster");
-        EXPECT_EQ(y.difference_from(max_pool(p, image).y), "");
-        image[random.between(0, image.size() - 1)] = NAN;
-        poolfold::max_pool(Guarded(dtype, p.image_shape(), image).view(), p.window(), y.view());
-        EXPECT_EQ(y.difference_from(max_pool(p, image).y), "");
+      for (const auto& slides : windows) {
+        // With no cache to count on, even small calls prefetch and stream.
+        cpu::cache_bytes = random.one_of({0, 16 << 20});
+        for (const int64_t channels : {16, 43, 64})
+          expect_unrolled_maxima(channels_last(dtype, channels, slides), random);
       }
     }
   });

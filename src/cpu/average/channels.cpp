@@ -45,7 +45,12 @@ struct Patch {
   Wide<T> divisor;
   Wide<T>* scratch;
   Stored<T>* out;
+  bool prefetches;
 };
+
+// Paired vectors must hold the same channels in the run of a whole row as in that of a pixel.
+template <class T>
+constexpr bool kPairs = ChannelVectors<T, typename Number<T>::D, 2>::kArePaired;
 
 // Adds up a run of each layer with its carries. `ahead` is where to prefetch, if anywhere.
 template <class T, int64_t kLayers>
@@ -57,26 +62,24 @@ HWY_INLINE void add_runs(const Patch<T>& patch, Memory<Stored<T>> run, int64_t c
   const auto add = [&](int64_t c, auto vectors, auto lanes) POOLFOLD_INLINE {
     constexpr int64_t kVectors = decltype(vectors)::value;
     auto terms = run + c;
-    hn::Vec<D> sums[kVectors];
-    POOLFOLD_EACH_BELOW(v, kVectors) sums[v] = Number<T>::read(d, terms, v * kN, lanes);
-    if (ahead > 0) prefetch_next(terms.data + ahead, kVectors * kN);
-    POOLFOLD_EACH_BELOW(i, kLayers - 1) {
-      terms = terms + patch.layer_pitch;
+    ChannelVectors<T, D, kVectors> sums{}, layer{};
+    POOLFOLD_EACH_BELOW(i, kLayers) {
+      if (i > 0) terms = terms + patch.layer_pitch;
       if (ahead > 0) prefetch_next(terms.data + ahead, kVectors * kN);
-      POOLFOLD_EACH_BELOW(v, kVectors) sums[v] += Number<T>::read(d, terms, v * kN, lanes);
+      layer.read(terms, 0, lanes);
+      sums.add(layer, i == 0);
     }
     for (int64_t i = 0; i < carries.count; ++i)
-      POOLFOLD_EACH_BELOW(v, kVectors) sums[v] += hn::Load(d, carries.addends[i] + c + v * kN);
+      POOLFOLD_EACH_BELOW(v, kVectors) sums.of[v] += hn::Load(d, carries.addends[i] + c + v * kN);
     if (HWY_LIKELY(carries.to)) {
-      POOLFOLD_EACH_BELOW(v, kVectors) hn::Store(sums[v], d, carries.to + c + v * kN);
+      POOLFOLD_EACH_BELOW(v, kVectors) hn::Store(sums.of[v], d, carries.to + c + v * kN);
       return;
     }
-    const auto divisor = hn::Set(d, patch.divisor);
-    POOLFOLD_EACH_BELOW(v, kVectors)
-      Number<T>::write_sum(sums[v] / divisor, d, patch.out + c + v * kN, lanes);
+    sums.write_quotients(hn::Set(d, patch.divisor), patch.out + c, lanes);
   };
   int64_t c = 0;
-  for (; c + 2 * kN <= count; c += 2 * kN) add(c, std::integral_constant<int64_t, 2>(), Whole{});
+  for (; c + 2 * kN <= count && (!kPairs<T> || patch.channels > kN); c += 2 * kN)
+    add(c, std::integral_constant<int64_t, 2>(), Whole{});
   for (; c < count; c += kN) {
     with_lanes(d, count - c, [&](auto lanes) POOLFOLD_INLINE {
       add(c, std::integral_constant<int64_t, 1>(), lanes);
@@ -97,7 +100,12 @@ void add_layers(const Patch<T>& given, Range groups) {
   constexpr int64_t kLead = 512 / sizeof(T);
   const bool has_short_layers = patch.layer_pitch * sizeof(T) <= 4096 && all_groups > 1;
   const int64_t group_pitch = kRadix * patch.layer_pitch;
-  const int64_t ahead = pitch * sizeof(T) >= 1024 ? 0 : has_short_layers ? group_pitch : kLead;
+  const int64_t ahead = pitch * sizeof(T) >= 1024 || !patch.prefetches ? 0
+                        : has_short_layers                             ? group_pitch
+                                                                       : kLead;
+  const int64_t vectors = pitch / kLanes<typename Number<T>::D>;
+  const bool joins_pixels =
+      pitch == patch.pixel_pitch && (!kPairs<T> || vectors % 2 == 0 || vectors == 1);
   for (int64_t group = groups.begin; group < groups.end; ++group) {
     for (int64_t row = 0; row < patch.rows; ++row) {
       const auto first = patch.corner + (group * group_pitch + row * patch.row_pitch);
@@ -106,7 +114,7 @@ void add_layers(const Patch<T>& given, Range groups) {
         carries.follow(group, all_groups, planes + row * line + column * pitch, patch.rows * line);
         if (!carries.to) carries.follow(row, patch.rows, lines + column * pitch, line);
         // Until its columns are summed, a dense row is one run.
-        if (carries.to && pitch == patch.pixel_pitch) pixels = patch.columns;
+        if (carries.to && joins_pixels) pixels = patch.columns;
         if (!carries.to) carries.follow(column, patch.columns, patch.scratch, pitch);
         add_runs<T, kLayers>(patch, first + column * patch.pixel_pitch,
                              (pixels - 1) * pitch + patch.channels, ahead, carries);
@@ -144,7 +152,8 @@ bool average_channels(const Call& call, const Pointers& tensors, const Box& tile
         tile[kInner].size(),
         divisor_of<Wide<T>>(call.divisor, axes, {window[kDepth], window[kHeight], window[kWidth]}),
         reinterpret_cast<Wide<T>*>(scratch),
-        static_cast<Stored<T>*>(tensors[1]) + offset_of(window, call.y_pitches)};
+        static_cast<Stored<T>*>(tensors[1]) + offset_of(window, call.y_pitches),
+        call.prefetches};
     const int64_t last = (patch.layers - 1) / kRadix;
     if (last > 0) add_layers<T, kRadix>(patch, {0, last});
     kByLayers[patch.layers - last * kRadix - 1](patch, {last, last + 1});
@@ -214,7 +223,8 @@ Outcome channels(const Descriptor& given, const PlanContext& context) {
     return Declined{"the partial sums outgrow the cache"};
   const int64_t widest = std::min(ceil_div(inner, ceil_div(context.threads, count)),
                                   kMostLineBytes / (pixels * lane_bytes));
-  tile[kInner] = std::min(inner, direct::even_part(inner, widest, kStripUnit));
+  const int64_t unit = inner > kStripUnit ? kStripUnit : kCacheLine / size_of(descriptor.dtype);
+  tile[kInner] = std::min(inner, direct::even_part(inner, widest, unit));
   const int64_t scratch = pixels * round_up(tile[kInner], kMostLanes) * lane_bytes;
   return direct::plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
                             {windows, tile, scratch});

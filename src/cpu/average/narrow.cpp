@@ -130,7 +130,7 @@ Outcome narrow(const Descriptor& given, const PlanContext& context) {
   if (kernel == nullptr) return Declined{"the channels fill over four vectors"};
   const bool is_long =
       width.kernel > kRadix && width.kernel * std::max<int64_t>(geometry.inner(), 4) > 256;
-  if (!context.ignores_cost && (!is_long || direct::visits_per_element(geometry) > 4))
+  if (!context.ignores_cost && (!is_long || direct::visits_per_element(geometry) > 5))
     return Declined{"passes over whole rows cost less"};
   const Extents windows = pooled_extents(geometry);
   return direct::plan_tiles(descriptor, context, kernel,

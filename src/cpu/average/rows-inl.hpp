@@ -22,6 +22,57 @@ HWY_INLINE void for_each_column(D /*d*/, int64_t count, F f) {
   if (kLanes < D >> 1 && whole < count) f(whole, Partial(count - whole));
 }
 
+// Adjacent vectors of channels, whose order among the lanes does not matter. Two of bfloat16 are
+// then the low and the high halves of one load, and need no shuffle either way.
+template <class T, class D, int64_t kCount>
+struct ChannelVectors {
+  static constexpr bool kArePaired = std::is_same_v<T, BFloat16> && kCount % 2 == 0;
+  using DU = hn::RebindToUnsigned<D>;
+  using Halves = hn::Repartition<uint16_t, D>;
+  hn::Vec<D> of[kCount];
+
+  // Only a single vector may be partial.
+  template <class Lanes>
+  HWY_INLINE void read(Memory<Stored<T>> from, int64_t at, [[maybe_unused]] Lanes lanes) {
+    if constexpr (kArePaired) {
+      POOLFOLD_EACH_BELOW(i, kCount / 2) {
+        const auto both =
+            in_register(hn::BitCast(DU(), load(Halves(), from, at + i * kLanes<Halves>, Whole{})));
+        of[2 * i] = hn::BitCast(D(), hn::ShiftLeft<16>(both));
+        of[2 * i + 1] = hn::BitCast(D(), hn::And(both, hn::Set(DU(), 0xffff0000)));
+      }
+    } else {
+      POOLFOLD_EACH_BELOW(v, kCount) of[v] = Number<T>::read(D(), from, at + v * kLanes<D>, lanes);
+    }
+  }
+
+  HWY_INLINE void clear() {
+    POOLFOLD_EACH_BELOW(v, kCount) of[v] = hn::Zero(D());
+  }
+
+  // The first terms of a sum take its place.
+  HWY_INLINE void add(const ChannelVectors& terms, bool are_first = false) {
+    POOLFOLD_EACH_BELOW(v, kCount) of[v] = are_first ? terms.of[v] : of[v] + terms.of[v];
+  }
+
+  template <class Lanes>
+  HWY_INLINE void write_quotients(hn::Vec<D> divisor, Stored<T>* to, Lanes lanes) const {
+    if constexpr (kArePaired) {
+      POOLFOLD_EACH_BELOW(i, kCount / 2) {
+        const auto bits = [&](int64_t v) POOLFOLD_INLINE {
+          return hn::BitCast(DU(), Number<T>::rounded(of[v] / divisor, D()));
+        };
+        const auto both =
+            hn::OrAnd(hn::ShiftRight<16>(bits(2 * i)), bits(2 * i + 1), hn::Set(DU(), 0xffff0000));
+        store(hn::BitCast(Halves(), both), Halves(), to + i * kLanes<Halves>, lanes);
+      }
+    } else {
+      POOLFOLD_EACH_BELOW(v, kCount)
+        Number<T>::write_sum(of[v] / divisor, D(), to + v * kLanes<D>, lanes);
+    }
+  }
+};
+
 // How many elements ahead a run is fetched.
 template <class T>
 inline constexpr int64_t kAlong = 8192 / sizeof(T);

@@ -205,6 +205,8 @@ Outcome uneven(const Descriptor& descriptor, const PlanContext& context) {
     const int64_t most_taps = adjoint || geometry.inner() >= 256 ? 36 : 64;
     if (has_rows && (geometry.taps() > most_taps || geometry.inner() < lanes))
       return Declined{"passes over whole rows cost less"};
+    if (has_rows && !adjoint && geometry.taps() > 9 && geometry.inner() >= 384)
+      return Declined{"`channels` goes along such wide pixels in the order of memory"};
     if (width.kernel > kRadix) return Declined{"long stretches of pixels have the same terms"};
   }
   const Extents outputs = adjoint ? image_extents(geometry) : pooled_extents(geometry);

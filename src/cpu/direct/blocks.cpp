@@ -10,7 +10,7 @@ FoldBlocks::FoldBlocks(const Descriptor& descriptor, const PlanContext& context)
            SteppedAxis(geometry.axes[2])},
       mean(descriptor.reduction == Reduction::mean),
       prefetches(context.prefetches && context.residence != Residence::core),
-      streams(context.residence == Residence::memory),
+      streams(context.streams),
       extents_{geometry.outer(), axes[0].phases(), axes[1].phases(), axes[2].phases(),
                axes[0].steps(),  axes[1].steps(),  axes[2].steps()},
       size_(extents_) {

@@ -274,6 +274,15 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
     if (!waits && (depth.kernel == 1 || width.windows <= 384))
       return Declined{"four rows at a time load less"};
   }
+  if (geometry.inner() * bytes >= kCacheLine && is_float(descriptor.dtype) &&
+      !context.expects_nan && context.residence != Residence::memory) {
+    if (geometry.taps() <= 4 && geometry.inner() * bytes >= 2 * kCacheLine)
+      return Declined{"each tap of a wide pixel is one load"};
+    if (descriptor.dtype == DType::float32 && is_small && height.kernel == width.kernel &&
+        width.kernel % 2 == 1 && !has_gaps(geometry) &&
+        (context.isa == Isa::avx512 || geometry.inner() < 256))
+      return Declined{"four rows at a time load less"};
+  }
   if (descriptor.dtype == DType::float32 && geometry.inner() == 1 && !context.expects_nan &&
       geometry.taps() == width.kernel && width.kernel <= 3)
     return Declined{"each tap of a short row is one load"};

@@ -17,6 +17,7 @@ Outcome scan(const Descriptor& descriptor, const PlanContext& context);
 Outcome slide(const Descriptor& descriptor, const PlanContext& context);
 Outcome halve(const Descriptor& descriptor, const PlanContext& context);
 Outcome pairs(const Descriptor& descriptor, const PlanContext& context);
+Outcome unrolled(const Descriptor& descriptor, const PlanContext& context);
 Outcome raster(const Descriptor& descriptor, const PlanContext& context);
 Outcome channels(const Descriptor& descriptor, const PlanContext& context);
 Outcome strided(const Descriptor& descriptor, const PlanContext& context);

@@ -49,7 +49,8 @@ bool pool_pairs(const Call& call, const Pointers& tensors, const Box& tile, std:
   const Range windows = tile[kWidth];
   const int64_t left = width.start(windows.begin), count = windows.size();
   constexpr int64_t kPrefetches = ceil_div(kStride * kLanes<D> * sizeof(T), kCacheLine);
-  const direct::PrefetchPace pace(call, count, ceil_div(count, kLanes<D>) * kPrefetches);
+  const direct::PrefetchPace pace(
+      call, count, ceil_div(count, kLanes<D>) * kPrefetches * call.geometry.taps() / kKernel);
   auto starts = hn::Iota(di, 0);
   POOLFOLD_EACH_BELOW(i, kStride - 1) starts += hn::Iota(di, 0);
 

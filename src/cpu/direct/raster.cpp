@@ -20,6 +20,7 @@ namespace {
 
 using direct::Row;
 using direct::Rows;
+using direct::WindowRun;
 
 // What one plane's maxima have to do with those of the planes before it.
 template <class Lane>
@@ -41,56 +42,23 @@ class RasterPooler {
   using W = Winner<D, kWithCodes>;
   static constexpr int64_t kChannels = kVectors * kLanes<D>;
   static constexpr int64_t kLines = ceil_div(kChannels * sizeof(T), kCacheLine);
-  static constexpr int64_t kAheadInX = 8192 / sizeof(T), kAheadInY = 2048 / sizeof(T);
+  static constexpr int64_t kAheadInY = 2048 / sizeof(T);
 
  public:
   using Lane = hn::TFromD<D>;
 
   static HWY_NOINLINE bool pool(const Call& call, const Pointers& tensors, const Box& tile,
                                 const Carry<Lane>& carry, std::byte* scratch) {
-    const Axis width = call.geometry.axes[2];
     const int64_t channels = call.geometry.inner(), blocks = ceil_div(channels, kChannels);
-    const Range windows = tile[kWidth], inside = direct::whole_windows(width);
-    const direct::PrefetchPace pace(call, channels, blocks * kLines * width.kernel);
-    const bool indices = kWithCodes && call.codes == Codes::indices;
-    const int64_t code_step = indices ? width.dilation : 1;
+    const direct::PrefetchPace pace(call, channels, blocks * kLines * call.geometry.taps());
     RasterPooler pooler(call, tensors, carry);
-    Rows rows(call, tile, scratch);
-    do {
-      // The windows that have every tap are one run, and each other window is a run of its own.
-      for (int64_t window = windows.begin, count = 0; window < windows.end; window += count) {
-        const bool is_inside = inside.contains(window);
-        count = is_inside ? std::min(inside.end, windows.end) - window : 1;
-        const Range taps = is_inside ? Range{0, width.kernel} : width.real_taps(window);
-        const int64_t start = window * width.stride - width.before;
-        const Run run{{rows.begin(), rows.end(), taps.size(), width.dilation * channels,
-                       (indices ? rows.index + start : 0) + taps.begin * code_step, code_step},
-                      rows.src + (start + taps.begin * width.dilation) * channels,
-                      rows.dst + window * channels,
-                      count,
-                      channels,
-                      width.stride * channels,
-                      indices ? width.stride : 0};
-        pooler.pool_run(run, pace);
-      }
-    } while (rows.advance() && !pooler.poison_.is_nan());
-    return !pooler.poison_.is_nan();
+    return direct::for_each_run(call, tile, scratch, [&](const WindowRun& run) HWY_ATTR {
+      pooler.pool_run(run, pace);
+      return !pooler.poison_.is_nan();
+    });
   }
 
  private:
-  // The real ones of a window.
-  struct Taps {
-    const Row *first_row, *last_row;
-    int64_t columns, pitch, first_code, code_step;
-  };
-
-  // Adjacent windows with the same real taps. `src` is the first window's first.
-  struct Run {
-    Taps taps;
-    int64_t src, dst, windows, channels;
-    int64_t src_step, code_step;
-  };
-
   HWY_INLINE RasterPooler(const Call& call, const Pointers& tensors, const Carry<Lane>& carry)
       : x_(memory_of<Element>(tensors[0], 0)),
         y_(memory_of<Element>(tensors[1], 0)),
@@ -99,7 +67,7 @@ class RasterPooler {
         code_bytes_(call.code_bytes()),
         streams_(call.streams && call.codes != Codes::match &&
                  kChannels * sizeof(T) % kCacheLine == 0 && call.geometry.inner() % kChannels == 0),
-        is_sequence_(call.geometry.taps() == call.geometry.axes[2].kernel),
+        prefetches_(call.prefetches),
         carry_(carry),
         poison_{hn::Zero(D())} {}
 
@@ -111,67 +79,37 @@ class RasterPooler {
     }
   }
 
-  HWY_INLINE void pool_run(Run run, const direct::PrefetchPace& pace) {
+  HWY_INLINE void pool_run(WindowRun run, const direct::PrefetchPace& pace) {
     const int64_t last = run.channels - kChannels, step = pace.step, distance = pace.distance;
-    if constexpr (!kWithCodes) {
-      if (is_sequence_ && step > 0 && carry_.maxima == nullptr && run.channels % kChannels == 0) {
-        if (run.taps.columns == 2) return pool_sequence<2>(run);
-        if (run.taps.columns == 3) return pool_sequence<3>(run);
-        if (run.taps.columns == 4) return pool_sequence<4>(run);
-      }
-    }
-    const auto pool_all = [&](auto is_paced) POOLFOLD_INLINE {
+    const auto pool_all = [&](auto prefetch_line) POOLFOLD_INLINE {
       do {
         const auto* fetched = reinterpret_cast<const std::byte*>(x_.data + pace.start_for(run.dst));
         for (int64_t next = 0;; next += kChannels) {
           const int64_t channel = std::min(next, last);
           W best[kVectors]{};
-          reduce(run.taps, run.src + channel, best, [&](const Element* line) POOLFOLD_INLINE {
-            if (is_paced) return prefetch_near(fetched += step, 0);
-            prefetch_near(line, distance);
-          });
+          reduce(run, run.src + channel, best,
+                 [&](const Element* line) POOLFOLD_INLINE { prefetch_line(line, fetched); });
           write(best, run.dst + channel);
           if (next >= last) break;
         }
         run.src += run.src_step;
         run.dst += run.channels;
-        run.taps.first_code += run.code_step;
+        run.first_code += run.index_step;
       } while (--run.windows > 0);
     };
-    if (HWY_LIKELY(step > 0)) {
-      pool_all(std::true_type());
+    if (!prefetches_) {
+      pool_all([](const Element* /*line*/, const std::byte* /*fetched*/) POOLFOLD_INLINE {});
+    } else if (step > 0) {
+      pool_all([&](const Element* /*line*/, const std::byte*& fetched)
+                   POOLFOLD_INLINE { prefetch_near(fetched += step, 0); });
     } else {
-      pool_all(std::false_type());
+      pool_all([&](const Element* line, const std::byte* /*fetched*/)
+                   POOLFOLD_INLINE { prefetch_near(line, distance); });
     }
   }
 
-  // Windows of one row, whose loops would cost more than their few taps.
-  template <int64_t kTaps>
-  HWY_INLINE void pool_sequence(const Run& run) {
-    const int64_t pitch = run.taps.pitch, channels = run.channels, gap = run.src_step - channels;
-    const auto pool_all = [&](auto lanes) POOLFOLD_INLINE {
-      auto x = x_ + (run.src + run.taps.first_row->offset);
-      Element* y = y_.data + run.dst;
-      for (int64_t left = run.windows; left > 0; --left, x = x + gap) {
-        for (const Element* const end = y + channels; y != end; y += kChannels, x = x + kChannels) {
-          hn::Vec<D> best[kVectors], own[kVectors];
-          POOLFOLD_EACH_BELOW(tap, kTaps) {
-            prefetch_next(x.data + tap * pitch + kAheadInX, kChannels);
-            POOLFOLD_EACH_BELOW(v, kVectors) own[v] = read(x, tap * pitch + v * kLanes<D>);
-            poison_.add(own);
-            POOLFOLD_EACH_BELOW(v, kVectors) best[v] = tap == 0 ? own[v] : hn::Max(best[v], own[v]);
-          }
-          if (std::is_same_v<decltype(lanes), Whole>) prefetch_next(y + kAheadInY, kChannels);
-          POOLFOLD_EACH_BELOW(v, kVectors)
-            store(Key::to_bits(best[v]), D(), y + v * kLanes<D>, lanes);
-        }
-      }
-    };
-    streams_ ? pool_all(Streamed{}) : pool_all(Whole{});
-  }
-
   template <class Prefetch>
-  HWY_INLINE void reduce(const Taps& taps, int64_t src, W (&best)[kVectors],
+  HWY_INLINE void reduce(const WindowRun& taps, int64_t src, W (&best)[kVectors],
                          Prefetch prefetch_line) {
     const D d;
     POOLFOLD_EACH_BELOW(v, kVectors)
@@ -232,7 +170,7 @@ class RasterPooler {
   void* codes_;
   Codes coding_;
   int64_t code_bytes_;
-  bool streams_, is_sequence_;
+  bool streams_, prefetches_;
   Carry<Lane> carry_;
   Poison<D> poison_;
 };

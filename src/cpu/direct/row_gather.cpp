@@ -296,7 +296,8 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
   const int64_t row = width.extent * geometry.inner();
   if (context.isa == Isa::avx512) {
     // With its registers, `gather` holds a block of rows and spends less on each.
-    if (!has_gaps(geometry) && row >= 512) return Declined{"blocks of long rows cost less"};
+    if (!has_gaps(geometry) && row >= 512 && geometry.inner() < lanes_of(descriptor, context))
+      return Declined{"blocks of long rows cost less"};
   } else if (visits_per_element(geometry) < 4 || 2 * row <= lanes_of(descriptor, context)) {
     return Declined{"a scatter costs less"};
   }

@@ -30,13 +30,11 @@ PrefetchPace::PrefetchPace(const Call& call, int64_t results, int64_t prefetches
       distance(prefetch_distance(call)) {
   constexpr int64_t kLead = 1024;
   if (!is_prefetched_in_order(call)) return;
-  const auto& [depth, height, width] = call.geometry.axes;
   const int64_t bytes = size_of(call.dtype);
   const size_t dim = outermost_spanned(call.geometry);
   const int64_t padding = call.geometry.axes[dim - 1].before * call.x_pitches[dim];
   distance = kLead + std::max<int64_t>(0, elements_spanned(call) - padding);
-  const double rows = 1.0 * prefetches * depth.kernel * height.kernel;
-  step = static_cast<int64_t>(std::ceil(x_per_y * results * bytes / rows));
+  step = static_cast<int64_t>(std::ceil(x_per_y * results * bytes / prefetches));
 }
 
 bool Rows::advance_at_edge() {

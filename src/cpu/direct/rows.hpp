@@ -85,6 +85,49 @@ class Rows {
   Row* last_ = nullptr;
 };
 
+// Adjacent channels-last windows with the same real taps. `src` is the first window's first.
+struct WindowRun {
+  const Row *first_row, *last_row;
+  int64_t columns, pitch, first_code, code_step;  // of the taps in a row
+  int64_t src, dst, windows, channels;
+  int64_t src_step, index_step;  // from window to window
+};
+
+// Calls `f(run)` until it returns false, and returns whether it never did. The windows of a row
+// that have every tap are one run, and each other window is a run of its own.
+template <class F>
+__attribute__((always_inline)) inline bool for_each_run(const Call& call, const Box& tile,
+                                                        std::byte* scratch, F f) {
+  const Axis width = call.geometry.axes[2];
+  const int64_t channels = call.geometry.inner();
+  const Range windows = tile[kWidth], inside = whole_windows(width);
+  const bool indices = call.codes == Codes::indices;
+  const int64_t code_step = indices ? width.dilation : 1;
+  Rows rows(call, tile, scratch);
+  do {
+    for (int64_t window = windows.begin, count = 0; window < windows.end; window += count) {
+      const bool is_inside = inside.contains(window);
+      count = is_inside ? std::min(inside.end, windows.end) - window : 1;
+      const Range taps = is_inside ? Range{0, width.kernel} : width.real_taps(window);
+      const int64_t start = window * width.stride - width.before;
+      const WindowRun run{rows.begin(),
+                          rows.end(),
+                          taps.size(),
+                          width.dilation * channels,
+                          (indices ? rows.index + start : 0) + taps.begin * code_step,
+                          code_step,
+                          rows.src + (start + taps.begin * width.dilation) * channels,
+                          rows.dst + window * channels,
+                          count,
+                          channels,
+                          width.stride * channels,
+                          indices ? width.stride : 0};
+      if (!f(run)) return false;
+    }
+  } while (rows.advance());
+  return true;
+}
+
 // From an element of x to one that a later row of windows is the first to read. Where the
 // cache would not keep it that long, to one further along its own row.
 inline int64_t prefetch_distance(const Call& call) {
@@ -98,9 +141,12 @@ inline int64_t prefetch_distance(const Call& call) {
 // Unless the windows skip rows or span more than stays cached.
 bool is_prefetched_in_order(const Pooling& pooling);
 
+inline constexpr Declined kNotInOrder{
+    "the windows skip rows, or span too many bytes to prefetch in order"};
+
 // Memory is quickest when read in its own order. So x is prefetched that way, in step with y.
 struct PrefetchPace {
-  // That many adjacent results make that many prefetches for each row of x under them.
+  // That many adjacent results make that many prefetches.
   PrefetchPace(const Call& call, int64_t results, int64_t prefetches);
 
   int64_t start_for(int64_t y_offset) const {

@@ -35,6 +35,19 @@ HWY_INLINE void with_lanes(D /*d*/, int64_t count, F f) {
   }
 }
 
+// Whether a pixel goes faster in vectors of half the size. A masked one that is mostly idle would
+// still cross cache lines.
+template <class D>
+constexpr bool suits_half_vectors(D /*d*/, int64_t channels) {
+  return kIsa == Isa::avx512 ? channels <= kLanes<D> / 2 : channels < kLanes<D>;
+}
+
+// Whether whole, half or masked vectors cover a pixel.
+template <class D>
+constexpr bool fills_vectors(D /*d*/, int64_t channels) {
+  return channels >= (kIsa == Isa::avx512 ? 2 : kIsa == Isa::avx2 ? kLanes<D> / 2 : kLanes<D>);
+}
+
 // The lanes that lie within a row, of a vector that starts at this column.
 template <class D>
 struct Clip {

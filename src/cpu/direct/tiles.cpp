@@ -12,6 +12,7 @@ namespace {
 
 constexpr int64_t kTilesPerThread = 8;
 constexpr int64_t kSmallestTileBytes = 32 << 10;
+constexpr int64_t kUsualTileBytes = 256 << 10;  // A thread that has less takes it in one tile.
 constexpr Declined kOneLane{"a vector has one lane"};
 
 bool has_32_bit_codes(const Descriptor& descriptor) {
@@ -108,8 +109,10 @@ std::optional<Declined> check_wide_pixels_cost(const Descriptor& descriptor,
 }
 
 int64_t fair_share(const Descriptor& descriptor, const PlanContext& context, int64_t items) {
-  const int64_t tiles =
-      std::min(context.threads * kTilesPerThread, bytes_moved(descriptor) / kSmallestTileBytes);
+  const int64_t bytes = bytes_moved(descriptor);
+  const int64_t each =
+      std::clamp<int64_t>(bytes / context.threads / kUsualTileBytes, 1, kTilesPerThread);
+  const int64_t tiles = std::min(context.threads * each, bytes / kSmallestTileBytes);
   return context.threads == 1 ? items : ceil_div(items, std::max<int64_t>(tiles, 1));
 }
 

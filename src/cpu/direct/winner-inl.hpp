@@ -101,19 +101,20 @@ struct Poison {
   // which is slow on Intel's processors.
   template <size_t kCount>
   HWY_INLINE void add([[maybe_unused]] const hn::Vec<D> (&inputs)[kCount]) {
-    static_assert(kCount % 2 == 0);
 #if HWY_TARGET == HWY_AVX3
-    if constexpr (std::is_same_v<hn::TFromD<D>, float>) {
+    if constexpr (std::is_same_v<hn::Vec<D>, hn::Vec512<float>>) {
       __mmask16 numbers = 0xFFFF;
-      for (size_t i = 0; i < kCount; i += 2)
-        numbers = _mm512_mask_cmp_ps_mask(numbers, inputs[i].raw, inputs[i + 1].raw, _CMP_ORD_Q);
+      POOLFOLD_EACH_BELOW(i, int64_t{kCount + 1} / 2) {
+        numbers =
+            _mm512_mask_cmp_ps_mask(numbers, inputs[i].raw, inputs[kCount - 1 - i].raw, _CMP_ORD_Q);
+      }
       sum = hn::IfThenElse(hn::Mask<D>{numbers}, sum, hn::NaN(D()));
       return;
     }
 #endif
     if constexpr (kHasNan) {
-      auto own = inputs[0] + inputs[1];
-      for (size_t i = 2; i < kCount; i += 2) own += inputs[i] + inputs[i + 1];
+      auto own = inputs[0];
+      POOLFOLD_EACH_BELOW(i, int64_t{kCount} - 1) own += inputs[i + 1];
       sum += own;
     }
   }

@@ -53,6 +53,12 @@ Residence residence_of(std::int64_t bytes) {
   return bytes < cache ? Residence::shared : Residence::memory;
 }
 
+// Plain stores are up to three times as fast while much of the result stays in the last level, even
+// beyond this process's share. The inputs push it out, so they count twice.
+bool streaming_pays(std::int64_t bytes, std::int64_t result_bytes) {
+  return residence_of(bytes / 3 + (bytes - result_bytes) / 3) == Residence::memory;
+}
+
 bool hardware_prefetch_suffices(std::int64_t bytes) {
   static const std::int64_t limit = bytes_left_to_hardware();
   return bytes < limit;

@@ -19,10 +19,13 @@ inline std::atomic<std::int64_t> cache_bytes{-1};
 enum class Residence : std::uint8_t {
   core,    // in a core's own caches, with nothing to prefetch
   shared,  // in the last level, where the next operator will look for the result
-  memory,  // beyond, so that results are better written past the caches
+  memory,  // beyond
 };
 
 Residence residence_of(std::int64_t bytes);
+
+// Whether a call that moves that many bytes does better to write its result past the caches.
+bool streaming_pays(std::int64_t bytes, std::int64_t result_bytes);
 
 // Whether a call that moves that many bytes is quicker with the hardware's prefetching alone.
 bool hardware_prefetch_suffices(std::int64_t bytes);

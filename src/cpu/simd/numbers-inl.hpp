@@ -59,16 +59,22 @@ struct Number {
     }
   }
 
-  // Rounds a sum of T to nearest even. Its NaN has no low bits set, so the carry can't spoil it.
-  template <class DN, class Lanes>
-  static HWY_INLINE void write_sum(hn::Vec<DN> v, DN d, Stored<T>* to, Lanes lanes) {
+  // Makes `write` round a sum of T to nearest even. Its NaN has no low bits set, so the carry can't
+  // spoil it.
+  template <class DN>
+  static HWY_INLINE hn::Vec<DN> rounded(hn::Vec<DN> v, [[maybe_unused]] DN d) {
     if constexpr (std::is_same_v<T, BFloat16>) {
       const hn::RebindToUnsigned<DN> du;
       const auto bits = hn::BitCast(du, v);
       const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(du, 1));
-      v = hn::BitCast(d, bits + hn::Set(du, 0x7fff) + odd);
+      return hn::BitCast(d, bits + hn::Set(du, 0x7fff) + odd);
     }
-    write(v, d, to, lanes);
+    return v;
+  }
+
+  template <class DN, class Lanes>
+  static HWY_INLINE void write_sum(hn::Vec<DN> v, DN d, Stored<T>* to, Lanes lanes) {
+    write(rounded(v, d), d, to, lanes);
   }
 };
 
@@ -111,24 +117,27 @@ template <class R, class T>
 struct SortKey {
   using Lane = std::conditional_t<kIsHalf<T>, int16_t, T>;
   using D = hn::ScalableTag<Lane>;
-  using V = hn::Vec<D>;
 
+  template <class V>
   static HWY_INLINE V from_bits(V bits) {
-    if constexpr (kIsHalf<T>) return mirror(bits) - nan_count();
+    if constexpr (kIsHalf<T>) return mirror(bits) - nan_count(hn::DFromV<V>());
     return bits;
   }
 
+  template <class V>
   static HWY_INLINE V to_bits(V key) {
-    if constexpr (kIsHalf<T>) return mirror(key + nan_count());
+    if constexpr (kIsHalf<T>) return mirror(key + nan_count(hn::DFromV<V>()));
     return key;
   }
 
  private:
+  template <class V>
   static HWY_INLINE V mirror(V v) {
-    return hn::Xor(v, hn::And(hn::BroadcastSignBit(v), hn::Set(D(), 0x7fff)));
+    return hn::Xor(v, hn::And(hn::BroadcastSignBit(v), hn::Set(hn::DFromV<V>(), 0x7fff)));
   }
-  static HWY_INLINE V nan_count() {
-    return hn::Set(D(), VectorSelection<R>::kSign * (0x7fff - T::kInfinityBits));
+  template <class DN>
+  static HWY_INLINE hn::Vec<DN> nan_count(DN d) {
+    return hn::Set(d, VectorSelection<R>::kSign * (0x7fff - T::kInfinityBits));
   }
 };
 

@@ -25,7 +25,7 @@ bool sweep_selection(const Sweep& sweep, const KernelArgs& args) {
       if constexpr (kSlack) return load_every<kStride>(d, first, at, Whole{});
       return SortKey<R, From>::from_bits(load_every<kStride>(d, first, at, lanes));
     };
-    typename SortKey<R, From>::V best[kBlock];
+    hn::Vec<typename SortKey<R, From>::D> best[kBlock];
     select_block<R, kStride>(d, src + from, taps, block, read, best);
     Lane* const out = (dst + to).data;
     POOLFOLD_EACH(v) best[v] = SortKey<R, To>::to_bits(in_order<kStride>(d, best[v]));
@@ -48,12 +48,12 @@ bool sweep_scan(const Sweep& sweep, const KernelArgs& args) {
   const auto body = [&](int64_t from, int64_t to, const Block& block, auto lanes) POOLFOLD_INLINE {
     const Tap* tap = taps.first;
     const auto scan = [&](auto result) POOLFOLD_INLINE {
-      typename SortKey<R, From>::V best[kBlock];
+      hn::Vec<typename SortKey<R, From>::D> best[kBlock];
       POOLFOLD_EACH(v) best[v] = identity<R>(d);
       for (const int32_t number = tap->scan; tap != taps.last && tap->scan == number; ++tap) {
         const auto in = src + (from + tap->offset);
         const auto out = dst + (to + tap->dst);
-        typename SortKey<R, From>::V results[kBlock];
+        hn::Vec<typename SortKey<R, From>::D> results[kBlock];
         POOLFOLD_EACH(v) {
           best[v] =
               combine<R>(d, best[v], SortKey<R, From>::from_bits(load(d, in, block.src[v], lanes)));

@@ -69,6 +69,7 @@ TilePlan blank_plan(const Descriptor& descriptor, Isa isa) {
 PlanBuilder::PlanBuilder(const Descriptor& descriptor, const PlanContext& context)
     : plan_(blank_plan(descriptor, context.isa)),
       residence_(context.residence),
+      may_stream_(context.streams),
       prefetches_(context.prefetches),
       tiles_are_aligned_(context.output_is_aligned),
       lanes_(lane_count(context.isa, plan_.lane_bytes)) {
@@ -183,7 +184,7 @@ bool PlanBuilder::writes_whole_lines(const Nest& nest) const {
 // buffer. Results stay cached if an epilogue reads them, or if they are a small part of the
 // traffic.
 void PlanBuilder::stream(Pass& pass, std::vector<Nest>& nests, LaneStrides strides) {
-  if (residence_ != Residence::memory || plan_.output_has_codes) return;
+  if (!may_stream_ || plan_.output_has_codes) return;
   if (plan_.output_elements < plan_.input_elements / 5) return;
   const auto whole_lines = [&](const Nest& nest) { return writes_whole_lines(nest); };
   if (!strides.interleaves && std::all_of(nests.begin(), nests.end(), whole_lines)) {

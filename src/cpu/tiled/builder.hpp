@@ -51,6 +51,7 @@ class PlanBuilder {
 
   TilePlan plan_;
   Residence residence_;
+  bool may_stream_;
   bool prefetches_;
   bool tiles_are_aligned_;
   int64_t lanes_;

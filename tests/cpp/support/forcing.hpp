@@ -18,6 +18,7 @@ class Forcing : public testing::Test {
 
   void TearDown() override {
     poolfold::cpu::forced_implementation = nullptr;
+    poolfold::cpu::cache_bytes = -1;
     poolfold::cpu::set_active_isa(poolfold::cpu::available_isas().front());
   }
 

@@ -224,6 +224,19 @@ Problem of_networks(RandomCase& random) {
   return with_any_planes(random, slides);
 }
 
+// The last element of an odd extent is in no window.
+Problem pairs_with_left_overs(RandomCase& random) {
+  std::vector<Slide> slides(random.between(1, 3));
+  for (Slide& s : slides) {
+    const int64_t kernel = &s != &slides.back() && random.one_in(4) ? 1 : 2;
+    const int64_t windows = random.between(1, random.one_of({4, 30, 200, 40000}));
+    s = {windows * kernel + !random.one_in(3), kernel, kernel};
+  }
+  Problem p = with_any_planes(random, slides);
+  p.same = p.ceil_mode = false;
+  return p;
+}
+
 // One axis, or the planes, are long enough to be cut.
 Problem many_tiles(RandomCase& random) {
   std::vector<Slide> slides(random.between(1, 3));
@@ -445,6 +458,11 @@ TEST_F(Averages, OfTheWindowsOfNetworks) {
   compare_drawn(400, of_networks, {1, 12000}, 100000);
   compare_drawn(24, of_networks, {60000, 150000}, 1000000);
   expect_ran("direct_average", 8);
+}
+TEST_F(Averages, OfPairsWithLeftOvers) {
+  compare_drawn(100, pairs_with_left_overs, {1, 12000}, 12000);
+  compare_drawn(16, pairs_with_left_overs, {100000, 250000}, 250000);
+  expect_ran("direct_average_pairs", 115);
 }
 TEST_F(Averages, AndMaximaOfAdaptiveWindows) { compare_adaptive(240, 700, {0, 8000}); }
 TEST_F(Averages, AndMaximaOfAdaptiveWindowsInManyTiles) {

@@ -8,6 +8,7 @@
 
 #include "cpu/average/average.hpp"
 #include "cpu/average/rows-inl.hpp"
+#include "cpu/direct/runs-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace poolfold::cpu::HWY_NAMESPACE {
@@ -100,6 +101,41 @@ HWY_INLINE void for_each_row(const Call& call, const Pointers& tensors, const Bo
   }
 }
 
+// The last element of an odd extent is in no window, so its gradient is zero. A tile clears those
+// that lie behind it.
+template <class T>
+void clear_left_overs(const Call& call, Stored<T>* gradient, const Box& tile) {
+  const Axes& axes = call.geometry.axes;
+  const Pitches& pitches = call.x_pitches;
+  Box pixels = tile;
+  pixels[kInner] = {0, 1};
+  for (size_t dim = kDepth; dim <= kWidth; ++dim) {
+    const int64_t kernel = axes[dim - kDepth].kernel;
+    pixels[dim] = {tile[dim].begin * kernel, tile[dim].end * kernel};
+  }
+  for (size_t dim = kWidth; dim >= kDepth; --dim) {
+    const Axis& axis = axes[dim - kDepth];
+    if (tile[dim].end < axis.windows || pixels[dim].end == axis.extent) continue;
+    Box slab = pixels;
+    slab[dim] = {pixels[dim].end, axis.extent};
+    pixels[dim].end = axis.extent;
+    const int64_t rows = slab[kHeight].size(), count = slab[kWidth].size() * pitches[kWidth];
+    const int64_t row_pitch = pitches[kHeight];
+    slab[kHeight].end = slab[kHeight].begin + 1;
+    slab[kWidth].end = slab[kWidth].begin + 1;
+    for_each_index(slab, [&](const Index& at) HWY_ATTR {
+      Stored<T>* const first = gradient + offset_of(at, pitches);
+      for (int64_t row = 0; row < rows; ++row) {
+        if (count == 1) {
+          first[row * row_pitch] = 0;
+        } else {
+          fill_with_zeros(first + row * row_pitch, count);
+        }
+      }
+    });
+  }
+}
+
 template <class T, int64_t kRows, bool kAdjoint>
 bool average_pairs(const Call& call, const Pointers& tensors, const Box& tile,
                    std::byte* /*scratch*/) {
@@ -109,7 +145,7 @@ bool average_pairs(const Call& call, const Pointers& tensors, const Box& tile,
   const int64_t depth = call.x_pitches[kDepth], height = call.x_pitches[kHeight];
   const PairedRows<T, kRows> rows{{0, axes[0].kernel == 2 ? depth : height, height, depth + height},
                                   hn::Set(D(), divisor_of<Wide<T>>(call.divisor, axes, {}))};
-  const int64_t inner = call.geometry.inner(), channels = tile[kInner].size();
+  const int64_t inner = call.geometry.inner();
   const int64_t windows = tile[kWidth].size(), whole = windows & -kN, rest = windows - whole;
   const auto each_row = [&](auto f)
                             POOLFOLD_INLINE { for_each_row<T, kAdjoint>(call, tensors, tile, f); };
@@ -123,7 +159,7 @@ bool average_pairs(const Call& call, const Pointers& tensors, const Box& tile,
   const auto across_channels = [&](auto prefetches) POOLFOLD_INLINE {
     each_row([&](auto x, auto y) POOLFOLD_INLINE {
       for (int64_t at = 0; at < windows * inner; at += inner) {
-        for_each_column(D(), channels, [&](int64_t c, auto lanes) POOLFOLD_INLINE {
+        for_each_column(D(), inner, [&](int64_t c, auto lanes) POOLFOLD_INLINE {
           if (decltype(prefetches)::value) rows.prefetch(x.data + 2 * (at + c));
           rows.template across<kAdjoint>(x, y, 2 * at + c, 2 * at + inner + c, at + c, lanes);
         });
@@ -146,6 +182,7 @@ bool average_pairs(const Call& call, const Pointers& tensors, const Box& tile,
       });
     });
   }
+  if (kAdjoint) clear_left_overs<T>(call, static_cast<Stored<T>*>(tensors[1]), tile);
   return true;
 }
 
@@ -176,14 +213,17 @@ Outcome pairs(const Descriptor& descriptor, const PlanContext& context) {
     if (axis.kernel > 2 || geometry.axes[2].kernel != 2 || axis.stride != axis.kernel ||
         axis.dilation > 1)
       return Declined{"the windows are not pairs"};
-    const int64_t left_over = axis.extent - axis.windows * axis.kernel;
-    if (axis.before > 0 || left_over < 0) return Declined{"a window has padding"};
-    if (descriptor.writes_image() && left_over > 0) return Declined{"an element is in no window"};
+    if (axis.before > 0 || axis.windows * axis.kernel > axis.extent)
+      return Declined{"a window has padding"};
   }
   const Extents windows = pooled_extents(geometry);
-  const int64_t share = direct::fair_share(descriptor, context, volume(windows));
-  return direct::plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
-                            {windows, direct::contiguous_tile(windows, share)});
+  int64_t share = direct::fair_share(descriptor, context, volume(windows));
+  // A tile should still be in the cache when it clears its left-overs.
+  if (descriptor.writes_image() && geometry.windows() * geometry.taps() < geometry.pixels())
+    share = std::min<int64_t>(share, 16 << 10);
+  return direct::plan_tiles(
+      descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
+      {windows, direct::contiguous_tile(windows, std::max(share, geometry.inner()))});
 }
 
 }  // namespace poolfold::cpu::average

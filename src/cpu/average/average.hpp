@@ -70,11 +70,6 @@ Outcome narrow(const Descriptor& descriptor, const PlanContext& context);
 // Axes that are not pooled join `outer` and `inner` where they can.
 Geometry without_identities(const Geometry& geometry);
 
-inline bool is_sequence(const Geometry& geometry) {
-  return geometry.pixels() == geometry.axes[2].extent &&
-         geometry.windows() == geometry.axes[2].windows;
-}
-
 // `global` fills several such planes at once.
 inline bool has_small_planes(const Geometry& geometry) {
   return geometry.inner() == 1 && geometry.pixels() <= 128;

@@ -154,7 +154,7 @@ direct::Kernel choose_kernel(const Descriptor& descriptor) {
     using One = hn::CappedTag<Wide<T>, 1>;
     const bool has_channels = descriptor.geometry.inner() > 1;
     const bool adjoint = descriptor.writes_image();
-    if (!average::is_sequence(descriptor.geometry))
+    if (!direct::is_sequence(descriptor.geometry))
       return adjoint ? spread<T, D, true> : average_windows<T, D, true>;
     if (adjoint) return has_channels ? spread<T, D, false> : spread<T, One, false>;
     return has_channels ? average_windows<T, D, false> : average_windows<T, One, false>;
@@ -192,7 +192,7 @@ Outcome uneven(const Descriptor& descriptor, const PlanContext& context) {
   const auto& [depth, height, width] = geometry.axes;
   if (width.spacing != Spacing::adaptive || depth.extent > 1 || depth.windows > 1)
     return Declined{"the windows are not uneven ones of a sequence or an image"};
-  const bool adjoint = descriptor.writes_image(), has_rows = !is_sequence(geometry);
+  const bool adjoint = descriptor.writes_image(), has_rows = !direct::is_sequence(geometry);
   if (has_rows && (geometry.inner() == 1 || std::max(height.kernel, width.kernel) > kRadix))
     return Declined{"of images, only short channels-last windows have a kernel"};
   const AxisSum sum(width, adjoint);

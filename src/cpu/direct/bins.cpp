@@ -126,9 +126,8 @@ Outcome bins(const Descriptor& descriptor, const PlanContext& context) {
   const bool needs_order = context.residence == Residence::memory && columns < 1.5;
   if (!context.ignores_cost && !needs_order && 1.15 * columns * geometry.outer() > lanes)
     return Declined{"planes fill the lanes better"};
-  const bool is_sequence = geometry.pixels() == width.extent;
   const double widest = descriptor.codes != Codes::none ? 2 + lanes / 6.0
-                        : is_sequence                   ? 2
+                        : is_sequence(geometry)         ? 2
                                                         : 1.5 + lanes / 8.0;
   if (!context.ignores_cost && geometry.outer() == 1 && columns > widest)
     return Declined{"one window's taps fill the lanes better"};

@@ -258,6 +258,8 @@ Descriptor with_planes_as_rows(Descriptor descriptor) {
   return descriptor;
 }
 
+constexpr Declined kRollingLoadsLess{"four rows at a time load less"};
+
 // Each row has a fixed cost, and so has each row of padding. Other kernels hold a small window's
 // maxima in registers.
 std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanContext& context) {
@@ -271,18 +273,20 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
       !context.expects_nan) {
     const bool waits =
         width.kernel == 3 && (context.residence == Residence::memory || width.windows > 768);
-    if (!waits && (depth.kernel == 1 || width.windows <= 384))
-      return Declined{"four rows at a time load less"};
+    if (!waits && (depth.kernel == 1 || width.windows <= 384)) return kRollingLoadsLess;
   }
-  if (geometry.inner() * bytes >= kCacheLine && is_float(descriptor.dtype) &&
-      !context.expects_nan && context.residence != Residence::memory) {
-    if (geometry.taps() <= 4 && geometry.inner() * bytes >= 2 * kCacheLine)
-      return Declined{"each tap of a wide pixel is one load"};
-    if (descriptor.dtype == DType::float32 && is_small && height.kernel == width.kernel &&
-        width.kernel % 2 == 1 && !has_gaps(geometry) &&
-        (context.isa == Isa::avx512 || geometry.inner() < 256))
-      return Declined{"four rows at a time load less"};
-  }
+  const int64_t pixel_bytes = geometry.inner() * bytes;
+  const bool is_cached = context.residence != Residence::memory;
+  if (is_cached && is_float(descriptor.dtype) && !context.expects_nan && geometry.taps() <= 4 &&
+      pixel_bytes >= 2 * kCacheLine)
+    return Declined{"each tap of a wide pixel is one load"};
+  // On wide pixels, `rolling` reads a vector of each, which only on AVX-512 is a whole cache line.
+  const bool rolls = is_small && is_cached && descriptor.dtype == DType::float32 &&
+                     (context.isa == Isa::avx512 || geometry.inner() < 64 || width.kernel > 3);
+  const bool is_odd_square =
+      height.kernel == width.kernel && width.kernel % 2 == 1 && !has_gaps(geometry);
+  if (rolls && is_odd_square && pixel_bytes >= kCacheLine && !context.expects_nan)
+    return kRollingLoadsLess;
   if (descriptor.dtype == DType::float32 && geometry.inner() == 1 && !context.expects_nan &&
       geometry.taps() == width.kernel && width.kernel <= 3)
     return Declined{"each tap of a short row is one load"};
@@ -291,12 +295,8 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
                               bytes_moved(descriptor) < 32 << 20;
   if (width.kernel == 1 && geometry.taps() <= 4 && !rereads_slowly)
     return Declined{"one pass does all"};
-  if (geometry.taps() == width.kernel && width.span() * geometry.inner() * bytes > 8 << 10)
+  if (geometry.taps() == width.kernel && width.span() * pixel_bytes > 8 << 10)
     return Declined{"a piece of a sequence outgrows the cache"};
-  // On wide pixels, `rolling` reads a vector of each, which only on AVX-512 is a whole cache line.
-  const bool rolls = is_small && descriptor.dtype == DType::float32 &&
-                     context.residence != Residence::memory &&
-                     (context.isa == Isa::avx512 || geometry.inner() < 64 || width.kernel > 3);
   for (const Axis& axis : geometry.axes) {
     if (axis.windows < (rolls ? 6 : 2) * (axis.span() - 1)) return Declined{"the halo is large"};
   }

@@ -137,7 +137,7 @@ Outcome channel_scatter(const Descriptor& descriptor, const PlanContext& context
   if (!context.ignores_cost && (inner * bytes < 256 || !windows_overlap(geometry) ||
                                 terms_per_element(geometry) > most_terms))
     return Declined{"the terms are many, or the windows apart"};
-  const bool suits_unpool = inner * bytes <= 512 || geometry.pixels() == geometry.axes[2].extent;
+  const bool suits_unpool = inner * bytes <= 512 || is_sequence(geometry);
   const bool meets_few_twice =
       suits_unpool && terms_per_element(geometry) <= 0.02 && visits_per_element(geometry) <= 4.5;
   if (!context.ignores_cost && (meets_few_twice || has_few_terms(descriptor, context)))

@@ -183,7 +183,7 @@ bool beats_tile_programs(const Descriptor& descriptor) {
   const Axis& width = geometry.axes[2];
   const double visits = visits_per_element(geometry);
   if (visits <= 1 && width.stride <= 2) return false;
-  if (geometry.pixels() == width.extent && width.extent < 48 && width.kernel <= 8) return false;
+  if (is_sequence(geometry) && width.extent < 48 && width.kernel <= 8) return false;
   if (width.is_identity() && geometry.taps() >= 8) return false;
   if (width.stride > 1 && width.windows <= 2) return false;
   if (width.stride == 1 && width.kernel <= 2 && width.extent <= 20 &&

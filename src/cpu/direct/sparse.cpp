@@ -128,7 +128,7 @@ bool is_sparse(const Descriptor& descriptor, int64_t lanes) {
   if (width.stride <= 4) {
     // `row_unfold` takes shorter sequences, and `listed` short rows.
     const bool is_long_sequence =
-        geometry.pixels() == width.extent && width.windows > kMostUnfoldedGroups * lanes;
+        is_sequence(geometry) && width.windows > kMostUnfoldedGroups * lanes;
     const bool is_shuffled_slowly =
         width.kernel == 1 || (bytes == 2 ? width.windows > 12 : is_long_sequence);
     return width.stride >= 3 && width.kernel <= 3 && is_shuffled_slowly;

@@ -25,6 +25,12 @@ inline Box spatial_box(const Extents& extents) {
   return {Range{0, 1}, {0, extents[kDepth]}, {0, extents[kHeight]}, {0, extents[kWidth]}, {0, 1}};
 }
 
+// One row of pixels, under one row of windows.
+inline bool is_sequence(const Geometry& geometry) {
+  return geometry.pixels() == geometry.axes[2].extent &&
+         geometry.windows() == geometry.axes[2].windows;
+}
+
 // How many windows hold an element, on average.
 double visits_per_element(const Geometry& geometry);
 

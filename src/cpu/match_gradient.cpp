@@ -29,7 +29,7 @@ Outcome plan_match_then(Planner match, Planner gradient, const Descriptor& descr
       std::max<int64_t>(1, kCodeBytesPerThread * context.threads / (code_bytes + 1));
   const int64_t entries = ceil_div(outer, ceil_div(outer, most));
   PlanContext slab_context = context;
-  slab_context.output_is_aligned &= entries == outer || entries * image_bytes % kCacheLine == 0;
+  slab_context.streams_aligned &= entries == outer || entries * image_bytes % kCacheLine == 0;
 
   std::array<SlabPlans, 2> plans;  // for whole slabs, and for a shorter last one
   int64_t bytes = 0;

@@ -39,8 +39,12 @@ int64_t bytes_moved(const Descriptor& descriptor) {
 }
 
 int64_t bytes_written(const Descriptor& descriptor) {
-  return checked_mul(element_count(descriptor.output_shape()), size_of(descriptor.dtype))
-      .value_or(kInt64Max);
+  const Geometry& geometry = descriptor.geometry;
+  const int64_t per_window = descriptor.kind == Kind::unfold ? geometry.taps() : 1;
+  const Checked elements = descriptor.writes_image()
+                               ? volume(image_extents(geometry))
+                               : checked_mul(volume(pooled_extents(geometry)), per_window);
+  return checked_mul(elements, size_of(descriptor.dtype)).value_or(kInt64Max);
 }
 
 }  // namespace poolfold::cpu

@@ -20,11 +20,11 @@ struct PlanContext {
   Isa isa;
   int64_t threads;
   Residence residence;
-  bool output_is_aligned = false;  // to a cache line; asked only if the call streams
-  bool prefetches = true;          // in software, as the hardware would fall behind
-  bool streams = false;            // results past the caches
-  bool ignores_cost = false;       // take the call even if a later implementation is faster
-  bool expects_nan = false;        // or a y that is not its window's maximum
+  bool streams_aligned = false;  // The call streams, and its result starts on a cache line.
+  bool prefetches = true;        // in software, as the hardware would fall behind
+  bool streams = false;          // results past the caches
+  bool ignores_cost = false;     // take the call even if a later implementation is faster
+  bool expects_nan = false;      // or a y that is not its window's maximum
 
   auto fields() const {
     const auto& [a, b, c, d, e, f, g, h] = *this;

@@ -38,5 +38,13 @@ TEST(Residence, InTheCoreDoesNotDependOnTheLastLevel) {
   cache_bytes = before;
 }
 
+// The tests of the kernels rely on this to reach the paths of large calls.
+TEST(Residence, WithNoCacheEvenATinyCallPrefetchesAndStreams) {
+  const std::int64_t before = cache_bytes.exchange(0);
+  EXPECT_FALSE(hardware_prefetch_suffices(8));
+  EXPECT_TRUE(streaming_pays(8, 4));
+  cache_bytes = before;
+}
+
 }  // namespace
 }  // namespace poolfold::cpu

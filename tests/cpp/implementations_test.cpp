@@ -411,7 +411,7 @@ TEST(PlanCache, TellsApartWhatAPlanDependsOn) {
   contexts[3].expects_nan = true;
   contexts[0].threads = 3;
   contexts[1].residence = cpu::Residence::shared;
-  contexts[2].output_is_aligned = !context.output_is_aligned;
+  contexts[2].streams_aligned = !context.streams_aligned;
   for (const cpu::Isa isa : cpu::available_isas()) {
     if (isa != context.isa) contexts.emplace_back(context).isa = isa;
   }

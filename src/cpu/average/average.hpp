@@ -17,8 +17,8 @@ Outcome global(const Descriptor& descriptor, const PlanContext& context);
 // Channels-last windows with up to eight taps on each axis.
 Outcome small_windows(const Descriptor& descriptor, const PlanContext& context);
 
-// It unrolls the cube of 3, squares up to 5 and rows up to 4.
-inline bool is_unrolled(const Geometry& geometry) {
+// `small_windows` unrolls the cube of 3, squares up to 5 and rows up to 4.
+inline bool has_fixed_taps(const Geometry& geometry) {
   const auto& [depth, height, width] = geometry.axes;
   if (depth.kernel > 1) return depth.kernel == 3 && height.kernel == 3 && width.kernel == 3;
   if (height.kernel > 1) return height.kernel == width.kernel && width.kernel <= 5;

@@ -49,7 +49,7 @@ bool share_gradient(const Call& call, const Pointers& tensors, const Box& tile,
   const Axes& axes = call.geometry.axes;
   const Axis width = axes[2];
   const int64_t channels = call.geometry.inner();
-  const bool streams = call.streams && channels * sizeof(T) % kCacheLine == 0;
+  const bool streams = call.streams_pixels();
   const bool has_one_factor = is_constant(call.divisor, axes, 2);
   const Range columns = tile[kWidth], windows = width.windows_over(columns);
   auto* const shares = reinterpret_cast<Stored<T>*>(scratch);
@@ -108,7 +108,7 @@ Outcome disjoint(const Descriptor& given, const PlanContext& context) {
   const int64_t inner = geometry.inner(), bytes = size_of(descriptor.dtype);
   if (inner < lane_count(context.isa, bytes) || inner > kMostChannels)
     return Declined{"a pixel fills no vector, or outgrows the cache"};
-  const bool streams = context.output_is_aligned && inner * bytes % kCacheLine == 0;
+  const bool streams = context.streams_aligned && inner * bytes % kCacheLine == 0;
   if (!context.ignores_cost && !streams &&
       (inner * bytes < 256 || geometry.axes[2].kernel > kRadix))
     return Declined{"passes over whole rows cost less"};

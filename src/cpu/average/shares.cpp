@@ -62,7 +62,7 @@ class ShareRows {
         columns_(columns.size()),
         channels_(call.geometry.inner()),
         pitch_(round_up(channels_, kN)),
-        streams_(call.streams && channels_ * sizeof(T) % kCacheLine == 0) {}
+        streams_(call.streams_pixels()) {}
 
   // Calls `f(channel, at)` for each vector of a pixel, with its place in scratch.
   template <class F>

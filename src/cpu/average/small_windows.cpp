@@ -28,15 +28,14 @@ struct Run {
 // What all runs of a call share.
 template <class T>
 struct Sweeping {
-  // `prefetches` is how many a window makes.
-  Sweeping(const Call& call, const Pointers& tensors, int64_t prefetches)
+  Sweeping(const Call& call, const Pointers& tensors, int64_t prefetches_per_window)
       : x(memory_of<T>(tensors[0], 0)),
         y(static_cast<Stored<T>*>(tensors[1])),
         channels(call.geometry.inner()),
         src_step(call.geometry.axes[2].stride * channels),
-        pace(call, channels, prefetches),
+        pace(call, channels, prefetches_per_window),
         is_paced(pace.step > 0 && call.residence == Residence::memory),
-        streams(call.streams && channels * sizeof(T) % kCacheLine == 0) {
+        streams(call.streams_pixels()) {
     for (size_t i = 0; i < 3; ++i)
       tap_pitches[i] = call.geometry.axes[i].dilation * call.x_pitches[kDepth + i];
   }
@@ -188,7 +187,7 @@ Method<T> unrolled_taps(const Geometry& geometry) {
       UnrolledTaps<T, D, kVectors, 2, 2>::method, UnrolledTaps<T, D, kVectors, 2, 3>::method,
       UnrolledTaps<T, D, kVectors, 2, 4>::method, UnrolledTaps<T, D, kVectors, 2, 5>::method};
   const auto& [depth, height, width] = geometry.axes;
-  if (!average::is_unrolled(geometry)) return {};
+  if (!average::has_fixed_taps(geometry)) return {};
   if (depth.kernel > 1) return UnrolledTaps<T, D, kVectors, 3, 3>::method(geometry);
   return (height.kernel == 1 ? kRows : kSquares)[width.kernel - 2](geometry);
 }
@@ -282,7 +281,7 @@ bool beats_passes(const Descriptor& descriptor, const PlanContext& context) {
   const int64_t fewest = (has_avx512 ? 16 : 28) * (direct::has_padded_windows(width) ? 2 : 1);
   if (vectors < fewest && !is_in_memory) return false;
   const double visits = direct::visits_per_element(geometry);
-  if (is_unrolled(geometry)) {
+  if (has_fixed_taps(geometry)) {
     const bool rereads_quickly = pixel_bytes >= 128 && descriptor.dtype != DType::float16;
     return visits < (rereads_quickly ? 10 : 2.4) && pixel_bytes >= (has_avx512 ? 32 : 8) &&
            (geometry.taps() <= 16 || pixel_bytes < 2 << 10);

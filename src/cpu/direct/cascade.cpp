@@ -283,9 +283,7 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
   // On wide pixels, `rolling` reads a vector of each, which only on AVX-512 is a whole cache line.
   const bool rolls = is_small && is_cached && descriptor.dtype == DType::float32 &&
                      (context.isa == Isa::avx512 || geometry.inner() < 64 || width.kernel > 3);
-  const bool is_odd_square =
-      height.kernel == width.kernel && width.kernel % 2 == 1 && !has_gaps(geometry);
-  if (rolls && is_odd_square && pixel_bytes >= kCacheLine && !context.expects_nan)
+  if (rolls && has_odd_squares(descriptor) && pixel_bytes >= kCacheLine && !context.expects_nan)
     return kRollingLoadsLess;
   if (descriptor.dtype == DType::float32 && geometry.inner() == 1 && !context.expects_nan &&
       geometry.taps() == width.kernel && width.kernel <= 3)

@@ -50,7 +50,7 @@ class RasterPooler {
   static HWY_NOINLINE bool pool(const Call& call, const Pointers& tensors, const Box& tile,
                                 const Carry<Lane>& carry, std::byte* scratch) {
     const int64_t channels = call.geometry.inner(), blocks = ceil_div(channels, kChannels);
-    const direct::PrefetchPace pace(call, channels, blocks * kLines * call.geometry.taps());
+    const direct::PrefetchPace pace(call, channels, 1.0 * blocks * kLines * call.geometry.taps());
     RasterPooler pooler(call, tensors, carry);
     return direct::for_each_run(call, tile, scratch, [&](const WindowRun& run) HWY_ATTR {
       pooler.pool_run(run, pace);
@@ -109,15 +109,15 @@ class RasterPooler {
   }
 
   template <class Prefetch>
-  HWY_INLINE void reduce(const WindowRun& taps, int64_t src, W (&best)[kVectors],
+  HWY_INLINE void reduce(const WindowRun& run, int64_t src, W (&best)[kVectors],
                          Prefetch prefetch_line) {
     const D d;
     POOLFOLD_EACH_BELOW(v, kVectors)
-      best[v] = candidate<kWithCodes>(d, identity<Max>(d), taps.first_row->code + taps.first_code);
-    const Row* row = taps.first_row;
+      best[v] = candidate<kWithCodes>(d, identity<Max>(d), run.first_row->code + run.first_code);
+    const Row* row = run.first_row;
     do {
       auto tap = x_ + (src + row->offset);
-      int64_t code = row->code + taps.first_code, left = taps.columns;
+      int64_t code = row->code + run.first_code, left = run.columns;
       do {
         POOLFOLD_EACH_BELOW(line, kLines) prefetch_line(tap.data + line * kCacheLine / sizeof(T));
         hn::Vec<D> values[kVectors];
@@ -125,10 +125,10 @@ class RasterPooler {
         poison_.add(values);  // Any later, and GCC keeps the poison on the stack.
         POOLFOLD_EACH_BELOW(v, kVectors)
           best[v] = first_max(best[v], candidate<kWithCodes>(d, values[v], code));
-        tap = tap + taps.pitch;
-        code += taps.code_step;
+        tap = tap + run.pitch;
+        code += run.code_step;
       } while (--left > 0);
-    } while (++row != taps.last_row);
+    } while (++row != run.last_row);
   }
 
   HWY_INLINE void write(W (&best)[kVectors], int64_t dst) {

@@ -320,8 +320,7 @@ bool roll(const Call& call, const Pointers& tensors, const Box& tile, std::byte*
                                    kMargin + 4 * held_pitch);
   if (is_deep) std::fill_n(maxima.data, kMargin, T{0});
   // Rows are written in turn, and parts of a cache line would each go to memory alone.
-  const bool streams =
-      call.streams && kIsa == Isa::avx512 && geometry.inner() * sizeof(T) % kCacheLine == 0;
+  const bool streams = kIsa == Isa::avx512 && call.streams_pixels();
   const Rolling<T> rolling{is_deep ? maxima : x,
                            static_cast<Stored<T>*>(tensors[1]),
                            width,

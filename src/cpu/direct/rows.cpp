@@ -25,7 +25,7 @@ bool is_prefetched_in_order(const Pooling& pooling) {
          elements_spanned(pooling) <= kMostBytesInOrder / size_of(pooling.dtype);
 }
 
-PrefetchPace::PrefetchPace(const Call& call, int64_t results, int64_t prefetches)
+PrefetchPace::PrefetchPace(const Call& call, int64_t results, double prefetches)
     : x_per_y(1.0 * call.x_pitches[kOuter] / call.y_pitches[kOuter]),
       distance(prefetch_distance(call)) {
   constexpr int64_t kLead = 1024;

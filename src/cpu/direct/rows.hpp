@@ -147,7 +147,7 @@ inline constexpr Declined kNotInOrder{
 // Memory is quickest when read in its own order. So x is prefetched that way, in step with y.
 struct PrefetchPace {
   // That many adjacent results make that many prefetches.
-  PrefetchPace(const Call& call, int64_t results, int64_t prefetches);
+  PrefetchPace(const Call& call, int64_t results, double prefetches);
 
   int64_t start_for(int64_t y_offset) const {
     return static_cast<int64_t>(y_offset * x_per_y) + distance;

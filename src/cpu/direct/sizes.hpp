@@ -54,14 +54,18 @@ inline bool is_deep(const Geometry& geometry) {
          width.extent * geometry.inner() <= (32 << 10) / rows;
 }
 
-// `rolling` is at its best on such channels-first windows, which have a `FixedWidth` on AVX2.
-inline bool has_plain_squares(const Descriptor& descriptor) {
+// `rolling` is at its best on such windows.
+inline bool has_odd_squares(const Descriptor& descriptor) {
   const Geometry& geometry = descriptor.geometry;
   const auto& [depth, height, width] = geometry.axes;
-  return descriptor.dtype == DType::float32 && geometry.inner() == 1 &&
-         width.kernel == height.kernel && width.kernel % 2 == 1 && 3 <= width.kernel &&
-         width.kernel <= kTallestRolling && width.dilation == 1 && height.dilation == 1 &&
-         (depth.kernel <= 3 || is_deep(geometry));
+  return descriptor.dtype == DType::float32 && width.kernel == height.kernel &&
+         width.kernel % 2 == 1 && 3 <= width.kernel && width.kernel <= kTallestRolling &&
+         width.dilation == 1 && height.dilation == 1 && (depth.kernel <= 3 || is_deep(geometry));
+}
+
+// With the channels first, they also have a `FixedWidth` on AVX2.
+inline bool has_plain_squares(const Descriptor& descriptor) {
+  return descriptor.geometry.inner() == 1 && has_odd_squares(descriptor);
 }
 
 constexpr int64_t held_plane_pitch(int64_t elements) { return round_up(elements, 64) + 16; }

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int64_t kTilesPerThread = 8;
 constexpr int64_t kSmallestTileBytes = 32 << 10;
-constexpr int64_t kUsualTileBytes = 256 << 10;  // A thread that has less takes it in one tile.
+constexpr int64_t kUsualTileBytes = 256 << 10;  // or more, unless a thread has less in all
 constexpr Declined kOneLane{"a vector has one lane"};
 
 bool has_32_bit_codes(const Descriptor& descriptor) {
@@ -140,7 +140,7 @@ Extents shrink_tile(Extents tile, int64_t elements, const Extents& least, const 
 
 Plan plan_tiles(const Descriptor& descriptor, const PlanContext& context, Kernel kernel,
                 const Tiling& tiling) {
-  const Call call{{descriptor}, context.output_is_aligned, context.residence, context.prefetches};
+  const Call call{{descriptor}, context.streams_aligned, context.residence, context.prefetches};
   const int64_t cost =
       checked_mul(bytes_moved(descriptor), tiling.cost_per_byte).value_or(kInt64Max);
   return {[=](const Pointers& tensors, const Executor& executor) {

@@ -16,6 +16,9 @@ struct Call : Pooling {
   bool prefetches = true;
 
   bool stays_in_core() const { return residence == Residence::core; }
+  bool streams_pixels() const {
+    return streams && geometry.inner() * size_of(dtype) % kCacheLine == 0;
+  }
 };
 
 // Computes one tile. Returns false if it met a NaN or a wrong y that it can't deal with.
@@ -73,7 +76,7 @@ std::optional<Declined> check_wide_pixels_cost(const Descriptor& descriptor,
 // A tile of sums this large stays in the first level of the cache.
 inline constexpr int64_t kCachedElements = 4 << 10;
 
-// How many of these items a tile should hold for each thread to get several tiles.
+// How many of these items a tile should hold. A thread with much work gets several tiles.
 int64_t fair_share(const Descriptor& descriptor, const PlanContext& context, int64_t items);
 
 // A tile of about that many elements that is one stretch of a dense tensor.

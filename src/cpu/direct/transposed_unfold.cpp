@@ -122,7 +122,7 @@ Outcome transposed_unfold(const Descriptor& descriptor, const PlanContext& conte
   if (!context.ignores_cost && width.stride <= 2 && width.windows >= lanes &&
       geometry.taps() < 1024)
     return Declined{"the stride is short"};
-  if (!context.ignores_cost && context.output_is_aligned && width.windows >= 256 &&
+  if (!context.ignores_cost && context.streams_aligned && width.windows >= 256 &&
       width.stride <= 256)
     return Declined{"a tile program streams such long rows"};
 

@@ -34,8 +34,8 @@ class UnrolledPooler {
  public:
   static bool pool(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch) {
     const UnrolledPooler pooler(call, tensors);
-    const auto pool_run =
-        call.prefetches ? &UnrolledPooler::pool_run<true> : &UnrolledPooler::pool_run<false>;
+    const auto pool_run = call.prefetches || pooler.streams_ ? &UnrolledPooler::pool_run<true>
+                                                             : &UnrolledPooler::pool_run<false>;
     return direct::for_each_run(call, tile, scratch,
                                 [&](const WindowRun& run) { return (pooler.*pool_run)(run); });
   }
@@ -47,8 +47,7 @@ class UnrolledPooler {
         codes_(tensors[2]),
         coding_(call.codes),
         code_bytes_(call.code_bytes()),
-        streams_(call.streams && call.codes != Codes::match &&
-                 call.geometry.inner() * sizeof(T) % kCacheLine == 0),
+        streams_(call.streams_pixels() && call.codes != Codes::match),
         pace_(call, call.geometry.inner(),
               ceil_div(call.geometry.inner(), kLanes<D>) * kPrefetches) {}
 

@@ -61,7 +61,7 @@ bool streaming_pays(std::int64_t bytes, std::int64_t result_bytes) {
 
 bool hardware_prefetch_suffices(std::int64_t bytes) {
   static const std::int64_t limit = bytes_left_to_hardware();
-  return bytes < limit;
+  return bytes < limit && cache_bytes.load(std::memory_order_relaxed) != 0;
 }
 
 bool prefetches_faster_into_first_level() {

@@ -12,8 +12,8 @@ inline constexpr std::int64_t kCacheLine = 64;
 // A report of 0 or less means that the system does not know.
 std::int64_t cache_share(std::int64_t reported_bytes, std::int64_t cpus);
 
-// This process's share, which is negative until `residence_of` has asked the system. Tests lower
-// it, so that small calls take the paths of large ones.
+// This process's share, which is negative until `residence_of` has asked the system. Tests set
+// it to 0, so that small calls take the paths of large ones.
 inline std::atomic<std::int64_t> cache_bytes{-1};
 
 enum class Residence : std::uint8_t {

@@ -71,7 +71,7 @@ PlanBuilder::PlanBuilder(const Descriptor& descriptor, const PlanContext& contex
       residence_(context.residence),
       may_stream_(context.streams),
       prefetches_(context.prefetches),
-      tiles_are_aligned_(context.output_is_aligned),
+      tiles_are_aligned_(context.streams_aligned),
       lanes_(lane_count(context.isa, plan_.lane_bytes)) {
   if (const auto declined = check_vector_geometry(descriptor)) throw Declined(*declined);
 }

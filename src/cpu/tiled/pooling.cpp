@@ -82,7 +82,7 @@ class PoolingPlanner {
     const int64_t inner = axes_[kInner].extent;
     dims[kWidth].multiple = ceil_div(lanes, inner);
     // Rows of whole cache lines are streamed with no buffer.
-    if (context_.output_is_aligned && !with_codes() && inner >= lanes)
+    if (context_.streams_aligned && !with_codes() && inner >= lanes)
       dims[kWidth].multiple = kCacheLine / std::gcd(kCacheLine, inner * bytes);
     dims[kInner].multiple = std::max(lanes, kCacheLine / bytes);
     const double scratch_per_byte =

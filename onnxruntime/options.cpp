@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
+#include <limits>
 #include <optional>
 #include <string_view>
 
 #include "core/checks.hpp"
+#include "core/remembered.hpp"
 #include "cpu/runtime/cpu_count.hpp"
 
 namespace poolfold::onnx {
@@ -29,13 +31,13 @@ int count_in(std::string_view text) {
   return std::from_chars(text.data(), end, count).ptr == end ? count : -1;
 }
 
+int most_cores() { return cpu::physical_cores().value_or(std::numeric_limits<int>::max()); }
+
 // ONNX Runtime's default pool has a thread for each core, however few the process may use.
 int default_threads() {
   const char* variable = std::getenv("ORT_INTRA_OP_NUM_THREADS");
   if (const int count = count_in(variable != nullptr ? variable : ""); count > 0) return count;
-  static const std::optional<int> cores = cpu::physical_cores();
-  const int cpus = cpu::usable_cpus();
-  return std::min(cpus, cores.value_or(cpus));
+  return std::min(cpu::usable_cpus(), remembered<most_cores>());
 }
 
 }  // namespace

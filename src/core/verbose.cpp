@@ -3,17 +3,21 @@
 #include <cstdio>
 #include <cstdlib>
 
-namespace poolfold {
+#include "core/remembered.hpp"
 
-int verbosity() {
-  static const int level = [] {
-    const char* const value = std::getenv("POOLFOLD_VERBOSE");
-    if (value == nullptr || *value == '\0') return 0;
-    Checks("poolfold").word_in("POOLFOLD_VERBOSE", value, {"0", "1", "2"});
-    return *value - '0';
-  }();
-  return level;
+namespace poolfold {
+namespace {
+
+int level_from_environment() {
+  const char* const value = std::getenv("POOLFOLD_VERBOSE");
+  if (value == nullptr || *value == '\0') return 0;
+  Checks("poolfold").word_in("POOLFOLD_VERBOSE", value, {"0", "1", "2"});
+  return *value - '0';
 }
+
+}  // namespace
+
+int verbosity() { return remembered<level_from_environment>(); }
 
 void print_call(const Descriptor& descriptor, const std::string& outcome) {
   constexpr const char* kKindNames[] = {

@@ -18,6 +18,15 @@ poolfold_tests(poolfold_tests
   wide_pixels_test.cpp)
 poolfold_tests(poolfold_thread_tests cache_size_test.cpp cpu_count_test.cpp threads_test.cpp)
 
+# A child that is forked while another thread initialises a static would wait for its lock forever.
+# CUDA is exempt, as it serves no forked child.
+if(NOT POOLFOLD_CUDA)
+  add_test(NAME no_static_is_initialised_under_a_lock
+           COMMAND "${CMAKE_NM}" --print-file-name --undefined-only $<TARGET_FILE:poolfold>)
+  set_tests_properties(no_static_is_initialised_under_a_lock PROPERTIES
+    FAIL_REGULAR_EXPRESSION __cxa_guard_acquire)
+endif()
+
 # Apart, because they replace operator new.
 poolfold_tests(poolfold_memory_tests allocation_test.cpp scratch_test.cpp support/heap.cpp)
 

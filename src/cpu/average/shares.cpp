@@ -101,7 +101,8 @@ class ShareRows {
         const auto add = [&](int64_t windows) POOLFOLD_INLINE {
           self.for_each_vector([&](int64_t channel, int64_t at) POOLFOLD_INLINE {
             auto total = hn::Zero(D());
-            POOLFOLD_EACH_BELOW(h, (windows > 0 ? kRows : 0)) {
+            POOLFOLD_EACH_BELOW(h, kRows) {
+              if (windows == 0) break;
               auto sum = hn::Load(D(), rows[h] + first + at);
               POOLFOLD_EACH_BELOW(w, windows - 1)
                 sum += hn::Load(D(), rows[h] + first + (w + 1) * self.pitch_ + at);

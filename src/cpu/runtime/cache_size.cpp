@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/remembered.hpp"
 #include "cpu/runtime/cpu_count.hpp"
 
 namespace poolfold::cpu {
@@ -27,7 +28,7 @@ std::int64_t bytes_left_to_hardware() {
 #ifdef __x86_64__
   __builtin_cpu_init();
   if (__builtin_cpu_is("intel") && __builtin_cpu_supports("avx512bf16"))
-    return reported_cache_bytes() / 2;
+    return std::max<std::int64_t>(0, reported_cache_bytes() / 2);
   if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx512vp2intersect"))
     return cache_share(reported_cache_bytes(), usable_cpus());
 #endif
@@ -60,8 +61,8 @@ bool streaming_pays(std::int64_t bytes, std::int64_t result_bytes) {
 }
 
 bool hardware_prefetch_suffices(std::int64_t bytes) {
-  static const std::int64_t limit = bytes_left_to_hardware();
-  return bytes < limit && cache_bytes.load(std::memory_order_relaxed) != 0;
+  return bytes < remembered<bytes_left_to_hardware>() &&
+         cache_bytes.load(std::memory_order_relaxed) != 0;
 }
 
 bool prefetches_faster_into_first_level() {

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "core/remembered.hpp"
+
 namespace poolfold::cpu {
 namespace {
 
@@ -30,7 +32,7 @@ void Prefetcher::queue(Ranges ranges) {
 }
 
 void Prefetcher::advance(int64_t lines) {
-  static const bool into_first_level = prefetches_faster_into_first_level();
+  const bool into_first_level = remembered<prefetches_faster_into_first_level>();
   while (lines > 0 && count_ > 0) {
     Ranges& ranges = queued_[count_ - 1];
     if (!ranges.has_bytes()) {

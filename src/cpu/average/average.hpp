@@ -32,6 +32,9 @@ inline constexpr int64_t kMostShares = 3;
 // The gradient of channels-last windows that don't overlap.
 Outcome disjoint(const Descriptor& descriptor, const PlanContext& context);
 
+// Whether the pixels are those on which `disjoint` beats the others.
+bool copies_pixels_quickly(const Descriptor& descriptor, const PlanContext& context);
+
 // Short adaptive windows.
 Outcome uneven(const Descriptor& descriptor, const PlanContext& context);
 
@@ -62,6 +65,7 @@ constexpr int64_t levels_of(int64_t terms) {
 }
 
 inline constexpr int64_t kColumnLevels = levels_of(kThreeLevels);
+inline constexpr int64_t kBandElements = 8 << 10;  // of the rows whose layers are summed together
 inline constexpr int64_t kMostLayers = kTwoLevels * kThreeLevels;
 
 // Long windows without padding, in channels-last sequences of a few channels.

@@ -87,9 +87,9 @@ HWY_INLINE void add_runs(const Patch<T>& patch, Memory<Stored<T>> run, int64_t c
   }
 }
 
-// Some groups of that many layers each.
+// Some groups of that many layers each, in a band of rows.
 template <class T, int64_t kLayers>
-void add_layers(const Patch<T>& given, Range groups) {
+void add_layers(const Patch<T>& given, Range groups, Range band) {
   const Patch<T> patch = given;  // No store can change a copy, so it stays in registers.
   const int64_t pitch = round_up(patch.channels, kLanes<typename Number<T>::D>);
   const int64_t line = patch.columns * pitch, all_groups = ceil_div(patch.layers, kRadix);
@@ -107,11 +107,11 @@ void add_layers(const Patch<T>& given, Range groups) {
   const bool joins_pixels =
       pitch == patch.pixel_pitch && (!kPairs<T> || vectors % 2 == 0 || vectors == 1);
   for (int64_t group = groups.begin; group < groups.end; ++group) {
-    for (int64_t row = 0; row < patch.rows; ++row) {
+    for (int64_t row = band.begin; row < band.end; ++row) {
       const auto first = patch.corner + (group * group_pitch + row * patch.row_pitch);
       for (int64_t column = 0, pixels = 1; column < patch.columns; column += pixels) {
         Carries<Wide<T>> carries;
-        carries.follow(group, all_groups, planes + row * line + column * pitch, patch.rows * line);
+        carries.follow(group, all_groups, planes + (row - band.begin) * line + column * pitch, band.size() * line);
         if (!carries.to) carries.follow(row, patch.rows, lines + column * pitch, line);
         // Until its columns are summed, a dense row is one run.
         if (carries.to && joins_pixels) pixels = patch.columns;
@@ -126,7 +126,7 @@ void add_layers(const Patch<T>& given, Range groups) {
 template <class T>
 bool average_channels(const Call& call, const Pointers& tensors, const Box& tile,
                       std::byte* scratch) {
-  constexpr void (*kByLayers[kRadix])(const Patch<T>&, Range) = {
+  constexpr void (*kByLayers[kRadix])(const Patch<T>&, Range, Range) = {
       add_layers<T, 1>, add_layers<T, 2>, add_layers<T, 3>, add_layers<T, 4>,
       add_layers<T, 5>, add_layers<T, 6>, add_layers<T, 7>, add_layers<T, 8>};
   const Axes& axes = call.geometry.axes;
@@ -155,8 +155,13 @@ bool average_channels(const Call& call, const Pointers& tensors, const Box& tile
         static_cast<Stored<T>*>(tensors[1]) + offset_of(window, call.y_pitches),
         call.prefetches};
     const int64_t last = (patch.layers - 1) / kRadix;
-    if (last > 0) add_layers<T, kRadix>(patch, {0, last});
-    kByLayers[patch.layers - last * kRadix - 1](patch, {last, last + 1});
+    const int64_t line = patch.columns * round_up(patch.channels, average::kMostLanes);
+    const int64_t band_rows = std::max<int64_t>(1, average::kBandElements / line);
+    for (int64_t row = 0; row < patch.rows; row += band_rows) {
+      const Range band = {row, std::min(row + band_rows, patch.rows)};
+      if (last > 0) add_layers<T, kRadix>(patch, {0, last}, band);
+      kByLayers[patch.layers - last * kRadix - 1](patch, {last, last + 1}, band);
+    }
   });
   return true;
 }
@@ -217,15 +222,16 @@ Outcome channels(const Descriptor& given, const PlanContext& context) {
       direct::contiguous_tile(windows, inner * direct::fair_share(descriptor, context, count));
   // Strips of channels defeat the prefetchers, so they are as wide as threads and scratch allow.
   const int64_t lane_bytes = number_lane_bytes(descriptor.dtype);
-  const int64_t kept_rows = levels_of(rows) + levels_of(ceil_div(layers, kRadix)) * rows;
-  const int64_t pixels = kColumnLevels + kept_rows * width.kernel;
+  const int64_t bands = levels_of(ceil_div(layers, kRadix));
+  const int64_t pixels = kColumnLevels + (levels_of(rows) + bands) * width.kernel;
   if (pixels * kStripUnit * lane_bytes > 4 * kMostLineBytes)
     return Declined{"the partial sums outgrow the cache"};
   const int64_t widest = std::min(ceil_div(inner, ceil_div(context.threads, count)),
                                   kMostLineBytes / (pixels * lane_bytes));
   const int64_t unit = inner > kStripUnit ? kStripUnit : kCacheLine / size_of(descriptor.dtype);
   tile[kInner] = std::min(inner, direct::even_part(inner, widest, unit));
-  const int64_t scratch = pixels * round_up(tile[kInner], kMostLanes) * lane_bytes;
+  const int64_t scratch =
+      (pixels * round_up(tile[kInner], kMostLanes) + bands * kBandElements) * lane_bytes;
   return direct::plan_tiles(descriptor, context, POOLFOLD_DIRECT_KERNEL(context.isa, descriptor),
                             {windows, tile, scratch});
 }

@@ -26,16 +26,21 @@ HWY_INLINE void for_each_vector(D /*d*/, int64_t count, F f) {
   for (; at < count; at += kLanes<D>) f(std::min(at, last));
 }
 
-// Copies a window's shares to `pixels` adjacent ones. `shares` is scratch for one.
-template <class T, class Lanes>
-HWY_INLINE void share_out(Memory<Stored<T>> grad, Wide<T> divisor, Stored<T>* shares,
-                          Stored<T>* pixel, int64_t pixels, int64_t channels, Lanes lanes) {
+template <class T>
+HWY_INLINE void divide(Memory<Stored<T>> grad, Wide<T> divisor, Stored<T>* shares,
+                       int64_t channels) {
   const typename Number<T>::D d;
-  const hn::ScalableTag<Stored<T>> bits;
   const auto divisors = hn::Set(d, divisor);
   for_each_vector(d, channels, [&](int64_t c) POOLFOLD_INLINE {
     Number<T>::write_sum(Number<T>::read(d, grad, c, Whole{}) / divisors, d, shares + c, Whole{});
   });
+}
+
+// Copies a window's shares to `pixels` adjacent ones.
+template <class Element, class Lanes>
+HWY_INLINE void share_out(const Element* shares, Element* pixel, int64_t pixels, int64_t channels,
+                          Lanes lanes) {
+  const hn::ScalableTag<Element> bits;
   for (; pixels > 0; --pixels, pixel += channels) {
     for_each_vector(bits, channels, [&](int64_t c) POOLFOLD_INLINE {
       store(hn::LoadU(bits, shares + c), bits, pixel + c, lanes);
@@ -53,6 +58,7 @@ bool share_gradient(const Call& call, const Pointers& tensors, const Box& tile,
   const bool has_one_factor = is_constant(call.divisor, axes, 2);
   const Range columns = tile[kWidth], windows = width.windows_over(columns);
   auto* const shares = reinterpret_cast<Stored<T>*>(scratch);
+  int64_t window_in_shares = -1;  // A global window serves row after row.
   Box rows = tile;
   rows[kWidth] = rows[kInner] = {0, 1};
   for_each_index(rows, [&](const Index& at) HWY_ATTR {
@@ -71,10 +77,11 @@ bool share_gradient(const Call& call, const Pointers& tensors, const Box& tile,
       const int64_t start = w * width.stride - width.before, first = std::max(start, done);
       clear_up_to(first);
       done = std::min(start + width.kernel, columns.end);
-      const auto grad = memory_of<T>(tensors[0], 0) +
-                        offset_of({at[kOuter], d.begin, h.begin, w, 0}, call.y_pitches);
+      const int64_t window = offset_of({at[kOuter], d.begin, h.begin, w, 0}, call.y_pitches);
+      if (std::exchange(window_in_shares, window) != window)
+        divide<T>(memory_of<T>(tensors[0], 0) + window, divisor, shares, channels);
       const auto write = [&](auto lanes) POOLFOLD_INLINE {
-        share_out<T>(grad, divisor, shares, row + first * channels, done - first, channels, lanes);
+        share_out(shares, row + first * channels, done - first, channels, lanes);
       };
       streams ? write(Streamed{}) : write(Whole{});
     }
@@ -98,19 +105,24 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace poolfold::cpu::average {
 
+constexpr int64_t kMostDisjointChannels = 64 << 10;
+
+bool copies_pixels_quickly(const Descriptor& descriptor, const PlanContext& context) {
+  const int64_t inner = descriptor.geometry.inner(), bytes = size_of(descriptor.dtype);
+  const bool streams = context.streams_aligned && inner * bytes % kCacheLine == 0;
+  return inner <= kMostDisjointChannels && (streams || inner >= 4 * lane_count(context.isa, bytes));
+}
+
 Outcome disjoint(const Descriptor& given, const PlanContext& context) {
-  constexpr int64_t kMostChannels = 64 << 10;
   if (const auto declined = direct::check_vectors(given, context)) return *declined;
   Descriptor descriptor = given;
   const Geometry& geometry = descriptor.geometry = without_identities(given.geometry);
   if (direct::windows_overlap(geometry) || direct::has_gaps(geometry))
     return Declined{"the windows overlap or have gaps"};
   const int64_t inner = geometry.inner(), bytes = size_of(descriptor.dtype);
-  if (inner < lane_count(context.isa, bytes) || inner > kMostChannels)
+  if (inner < lane_count(context.isa, bytes) || inner > kMostDisjointChannels)
     return Declined{"a pixel fills no vector, or outgrows the cache"};
-  const bool streams = context.streams_aligned && inner * bytes % kCacheLine == 0;
-  if (!context.ignores_cost && !streams &&
-      (inner * bytes < 256 || geometry.axes[2].kernel > kRadix))
+  if (!context.ignores_cost && !copies_pixels_quickly(descriptor, context))
     return Declined{"passes over whole rows cost less"};
   const Extents pixels = image_extents(geometry);
   return direct::plan_tiles(

@@ -134,6 +134,8 @@ Outcome global(const Descriptor& given, const PlanContext& context) {
   const auto& [depth, height, width] = geometry.axes;
   const int64_t lanes = direct::lanes_of(descriptor, context);
   const bool adjoint = descriptor.writes_image();
+  if (adjoint && !context.ignores_cost && copies_pixels_quickly(descriptor, context))
+    return Declined{"`disjoint` writes such pixels faster"};
   if (!adjoint) {
     if (geometry.inner() > 1 || depth.extent > kRadix ||
         std::max(height.extent, width.extent) > (depth.extent > 1 ? kRadix : kTwoLevels)) {

@@ -236,9 +236,9 @@ bool beats_one_pass(const Descriptor& descriptor, const PlanContext& context, bo
   const auto& [depth, height, width] = geometry.axes;
   const bool has_codes = descriptor.codes != Codes::none;
   if (has_codes && depth.kernel > 1) return true;
-  if (context.isa == Isa::avx512)
-    return has_codes && !by_planes &&
-           (geometry.taps() > 9 || context.residence != Residence::memory);
+  const bool shares_enough = geometry.taps() > 9 || context.residence != Residence::memory;
+  if (!has_codes && height.kernel > 1 && crowds_cache_sets(descriptor)) return shares_enough;
+  if (context.isa == Isa::avx512) return has_codes && !by_planes && shares_enough;
   if (!has_codes) {
     return !by_planes && context.residence == Residence::shared && geometry.taps() >= 25 &&
            (depth.kernel > 1 || geometry.outer() >= 2 * context.threads);

@@ -186,6 +186,8 @@ template <class T, class Walk, bool kOverlap>
 direct::Kernel kernel_for(int64_t channels) {
   constexpr int64_t kCount =
       kOverlap ? kLanes<typename Number<T>::D> : kLanes<hn::ScalableTag<Stored<T>>>;
+  if (channels % (3 * kCount) == 0 && channels % (4 * kCount) != 0)
+    return ChannelGatherer<T, Walk, kOverlap, 3>::gather;
   if (direct::is_wide(channels, kCount)) return ChannelGatherer<T, Walk, kOverlap, 4>::gather;
   return channels >= 2 * kCount ? ChannelGatherer<T, Walk, kOverlap, 2>::gather : nullptr;
 }

@@ -439,6 +439,8 @@ Outcome rolling(const Descriptor& descriptor, const PlanContext& context) {
   if (kernel == nullptr || (depth.kernel > 5 && !deep) || height.dilation > kMostRollingDilation)
     return Declined{"no kernel has this window and type"};
   if (const auto declined = check_sliding_cost(descriptor, context)) return *declined;
+  if (!context.ignores_cost && crowds_cache_sets(descriptor))
+    return Declined{"a row's vectors would share a set of the cache"};
   const int64_t lanes = lanes_of(descriptor, context);
   const bool has_registers =
       context.isa == Isa::avx512 || (context.isa == Isa::avx2 && has_plain_squares(descriptor));

@@ -31,6 +31,11 @@ inline bool is_sequence(const Geometry& geometry) {
          geometry.windows() == geometry.axes[2].windows;
 }
 
+// Whether one channel of a row's pixels lies in at most two sets of the first level of the cache.
+inline bool crowds_cache_sets(const Descriptor& descriptor) {
+  return descriptor.geometry.inner() * size_of(descriptor.dtype) % (2 << 10) == 0;
+}
+
 // How many windows hold an element, on average.
 double visits_per_element(const Geometry& geometry);
 

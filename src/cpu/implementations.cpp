@@ -122,6 +122,7 @@ std::initializer_list<Implementation> implementations() {
       {"direct_long_average", Kind::average, average::long_windows},
       {"direct_narrow_average", Kind::average, average::narrow},
       {"direct_small_average", Kind::average, average::small_windows},
+      {"direct_column_average", Kind::average, average::columns},
       {"direct_channel_average", Kind::average, average::channels},
       {"simd_average", Kind::average, average::plan},
       {"scalar_average", Kind::average, scalar::average},

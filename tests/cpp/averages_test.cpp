@@ -142,6 +142,17 @@ Problem volume_with_channels_last(RandomCase& random) {
   return p;
 }
 
+// The threads share its columns. A volume's rows may be summed in several bands.
+Problem one_plane_with_channels_last(RandomCase& random) {
+  std::vector<Slide> slides(random.between(2, 3));
+  for (Slide& s : slides) {
+    const int64_t n = random.one_of({random.between(2, 9), random.between(8, 20), 64, 65, 130});
+    s = {n, n, n};
+  }
+  const int64_t channels = random.one_of({2, 16, 32, 48, 75, 300});
+  return {any_float(random), 1, channels, slides, false, false, true};
+}
+
 // Up to five levels, in each count of vectors.
 Problem narrow_sequence(RandomCase& random) {
   const int64_t level = random.one_of({8, 64, 64, 512, 4096});
@@ -421,6 +432,10 @@ TEST_F(Averages, OfLargeWindowsWithChannelsLast) {
 TEST_F(Averages, OfVolumesWithChannelsLast) {
   compare_drawn(50, volume_with_channels_last, {1, 60000}, 100000);
   expect_ran("direct_channel_average", 45);
+}
+TEST_F(Averages, OfOneWholePlaneWithChannelsLast) {
+  compare_drawn(80, one_plane_with_channels_last, {1, 150000}, 150000);
+  expect_ran("direct_column_average", 70);
 }
 TEST_F(Averages, OfSequencesOfAFewChannels) {
   compare_drawn(100, narrow_sequence, {1, 60000}, 100000);

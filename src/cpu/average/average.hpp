@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/terms.hpp"
+#include "cpu/direct/tiles.hpp"
 #include "cpu/plan.hpp"
 
 namespace poolfold::cpu::average {
@@ -58,6 +59,13 @@ inline constexpr int64_t kLineTerms = 64;
 // Large channels-last windows without padding. Its scratch starts with a pixel for each level of
 // the columns' sum.
 Outcome channels(const Descriptor& descriptor, const PlanContext& context);
+
+// The same for global windows that are fewer than the threads.
+Outcome columns(const Descriptor& descriptor, const PlanContext& context);
+
+struct ChannelKernels {
+  direct::Kernel average_channels, sum_columns, join_columns;
+};
 
 // How many partial sums that many terms have at a time.
 constexpr int64_t levels_of(int64_t terms) {

@@ -40,8 +40,8 @@ add_library(poolfold
   cpu/average/average.cpp cpu/average/axis_sums.cpp cpu/average/passes.cpp
   cpu/average/tile_runner.cpp
   cpu/direct/batches.cpp cpu/direct/block_tables.cpp cpu/direct/blocks.cpp cpu/direct/descent.cpp
-  cpu/direct/halving.cpp cpu/direct/row_terms.cpp cpu/direct/rows.cpp cpu/direct/spaced_unfold.cpp
-  cpu/direct/tiles.cpp cpu/direct/windows.cpp
+  cpu/direct/halving.cpp cpu/direct/parts.cpp cpu/direct/row_terms.cpp cpu/direct/rows.cpp
+  cpu/direct/spaced_unfold.cpp cpu/direct/tiles.cpp cpu/direct/windows.cpp
   cpu/runtime/cache_size.cpp cpu/runtime/cpu_count.cpp cpu/runtime/isa.cpp cpu/runtime/parallel.cpp
   cpu/runtime/thread_count.cpp cpu/runtime/thread_pool.cpp
   cpu/scalar/accumulate.cpp cpu/scalar/average.cpp cpu/scalar/indices.cpp cpu/scalar/pool.cpp

@@ -57,6 +57,7 @@ Plan with_proper_booleans(const Descriptor& descriptor, Plan plan) {
 // The last of each kind takes whatever the public functions ask and the others decline.
 std::initializer_list<Implementation> implementations() {
   static const std::initializer_list<Implementation> list = {
+      {"direct_parts", Kind::pool, direct::parts},
       {"direct_neighbours", Kind::pool, direct::neighbours},
       {"direct_flat", Kind::pool, direct::flat},
       {"direct_axiswise", Kind::pool, direct::axiswise},

@@ -13,9 +13,9 @@ endfunction()
 
 poolfold_tests(poolfold_tests
   averages_test.cpp axiswise_test.cpp edges_test.cpp huge_test.cpp implementations_test.cpp
-  named_operators_test.cpp pieces_test.cpp planner_test.cpp properties_test.cpp random_test.cpp
-  refusals_test.cpp released_interface_test.cpp rolling_test.cpp tiles_test.cpp views_test.cpp
-  wide_pixels_test.cpp)
+  named_operators_test.cpp parts_test.cpp pieces_test.cpp planner_test.cpp
+  properties_test.cpp random_test.cpp refusals_test.cpp released_interface_test.cpp
+  rolling_test.cpp tiles_test.cpp views_test.cpp wide_pixels_test.cpp)
 poolfold_tests(poolfold_thread_tests cache_size_test.cpp cpu_count_test.cpp threads_test.cpp)
 
 # A child that is forked while another thread initialises a static would wait for its lock forever.

@@ -53,7 +53,7 @@ bool is_meant_for(const std::string& name, Size size) {
   // averages_test.cpp has their problems.
   if (name == "direct_adaptive" || name == "direct_bins") return false;
   if (name == "direct_neighbours") return false;  // Only fixed problems have its window.
-  if (name == "direct_axiswise") return false;    // axiswise_test.cpp has its problems
+  if (name == "direct_axiswise" || name == "direct_parts") return false;  // Each has a test file.
   const auto found = sizes.find(name);
   return size == (found == sizes.end() ? Size::apart : found->second);
 }

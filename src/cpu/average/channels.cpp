@@ -339,7 +339,7 @@ Outcome columns(const Descriptor& given, const PlanContext& context) {
   const int64_t cached = kMostLineBytes / (pixel_bytes * (patch.lines() + 1));
   patch.columns = direct::even_part(patch.columns, std::min(std::max(share, shortest_run), cached));
   if (!context.ignores_cost) {
-    if (!beats_passes(geometry, direct::lanes_of(descriptor, context))) return kPassesCostLess;
+    if (inner < direct::lanes_of(descriptor, context)) return kPassesCostLess;
     if (patch.columns == extents[kWidth] || context.residence == Residence::core)
       return Declined{"the plane is narrow or small"};
     if (patch.layers * patch.rows * bytes < 48 * patch.lane_bytes)

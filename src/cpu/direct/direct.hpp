@@ -6,6 +6,9 @@
 
 namespace poolfold::cpu::direct {
 
+// Chains two other poolings, so that the threads share a global window.
+Outcome parts(const Descriptor& descriptor, const PlanContext& context);
+
 // Max pooling, named for what lies along the lanes of a vector or for how the windows move.
 Outcome neighbours(const Descriptor& descriptor, const PlanContext& context);
 Outcome flat(const Descriptor& descriptor, const PlanContext& context);

@@ -286,8 +286,10 @@ bool beats_passes(const Descriptor& descriptor, const PlanContext& context) {
     return visits < (rereads_quickly ? 10 : 2.4) && pixel_bytes >= (has_avx512 ? 32 : 8) &&
            (geometry.taps() <= 16 || pixel_bytes < 2 << 10);
   }
-  if (pixel_bytes < 64 || visits >= (is_in_memory && bytes > 2 ? 10 : has_avx512 ? 5 : 3.1))
-    return false;
+  const double most_visits = is_in_memory && bytes > 2 ? 10
+                             : pixel_bytes >= 512      ? (has_avx512 ? 8 : 5.1)
+                                                       : (has_avx512 ? 5 : 3.1);
+  if (pixel_bytes < 64 || visits >= most_visits) return false;
   if (geometry.taps() > 16)
     return pixel_bytes < (geometry.axes[0].kernel > 1 ? 2048 : has_avx512 ? 1024 : 512);
   // `channels` goes along wider pixels in the order of memory.
@@ -309,7 +311,7 @@ Outcome small_windows(const Descriptor& given, const PlanContext& context) {
   if (!context.ignores_cost && !beats_passes(descriptor, context))
     return Declined{"passes over whole rows cost less"};
   if (!context.ignores_cost && context.residence == Residence::memory && geometry.taps() > 1 &&
-      !direct::is_prefetched_in_order({descriptor}))
+      !direct::is_prefetched_in_order({descriptor}) && direct::visits_per_element(geometry) < 2)
     return direct::kNotInOrder;
   const Extents windows = pooled_extents(geometry);
   return direct::plan_tiles(descriptor, context, kernel,

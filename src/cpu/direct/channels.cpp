@@ -326,7 +326,9 @@ bool beats_tile_programs(const Descriptor& descriptor, const PlanContext& contex
       return true;
     return geometry.windows() == 1 && pixel_bytes >= 256;
   }
-  return descriptor.codes == Codes::indices || (geometry.taps() > 9 && geometry.inner() >= lanes);
+  const int64_t fewest_vectors = context.isa == Isa::avx512 && geometry.taps() <= 64 ? 3 : 1;
+  return descriptor.codes == Codes::indices ||
+         (geometry.taps() > 9 && geometry.inner() >= fewest_vectors * lanes);
 }
 
 // How many times fewer operations the windows take an axis at a time. A result costs two taps.

@@ -198,7 +198,11 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
   const bool searches_often = has_indices && context.isa == Isa::avx512;
   if (visits > (!is_wide ? 2.4 : searches_often ? 9 : 4.1))
     return Declined{"the windows overlap far"};
-  if (context.residence == Residence::memory && !is_prefetched_in_order({descriptor}))
+  // The hardware follows a few planes that are each read in order and in whole lines.
+  const bool reads_planes = descriptor.codes == Codes::none && pixel_bytes % kCacheLine == 0 &&
+                            geometry.taps() == geometry.axes[0].kernel;
+  if (context.residence == Residence::memory && !reads_planes &&
+      !is_prefetched_in_order({descriptor}))
     return kNotInOrder;
   return std::nullopt;
 }

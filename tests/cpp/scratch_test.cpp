@@ -85,6 +85,23 @@ TEST(Scratch, OfAveragesAndAdaptiveWindowsIsWithinFourMebibytesAThread) {
   }
 }
 
+TEST(Scratch, OfOneGlobalMaximumIsWithinFourMebibytesAThread) {
+  constexpr int kThreads = 2;
+  poolfold::set_num_threads(kThreads);
+  const Slide side{768, 768, 768};
+  for (const DType dtype : {DType::uint8, DType::float16, DType::float32, DType::int64}) {
+    for (const int64_t channels : {1, 4, 8, 16, 32}) {
+      const Problem p{dtype, 1, channels, {side, side}, false, false, true};
+      const Guarded x(dtype, p.image_shape()), y(dtype, p.pooled_shape());
+      const Guarded indices(DType::int64, p.pooled_shape());
+      const int64_t before = heap::peak_bytes = heap::live_bytes.load();
+      poolfold::max_pool(x.view(), p.window(), y.view());
+      poolfold::max_pool_with_indices(x.view(), p.window(), y.view(), indices.view());
+      EXPECT_LE(heap::peak_bytes - before, kThreads * (4 << 20)) << describe(p);
+    }
+  }
+}
+
 // Each row of a tensor stops one element short of the next.
 struct Cropped {
   Cropped(DType dtype, const Shape& shape) : storage(dtype, longer(shape)) {

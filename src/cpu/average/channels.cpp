@@ -266,12 +266,12 @@ struct PatchSizes {
     columns = width.kernel;
   }
 
-  int64_t bands() const { return levels_of(ceil_div(layers, kRadix)); }
-  int64_t lines() const { return levels_of(rows) + bands(); }
+  int64_t group_levels() const { return levels_of(ceil_div(layers, kRadix)); }
+  int64_t lines() const { return levels_of(rows) + group_levels(); }
   int64_t bytes_per_channel() const { return (kColumnLevels + lines() * columns) * lane_bytes; }
   int64_t scratch_bytes(int64_t channels) const {
     return bytes_per_channel() * round_up(channels, kMostLanes) +
-           bands() * kBandElements * lane_bytes;
+           group_levels() * kBandElements * lane_bytes;
   }
 
   int64_t lane_bytes, layers, rows, columns;
@@ -327,37 +327,36 @@ Outcome columns(const Descriptor& given, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
   const int64_t outer = geometry.outer(), inner = geometry.inner();
   if (outer >= context.threads) return Declined{"each thread has a plane of its own"};
-  PatchSizes patch(descriptor);
-  const int64_t pixel_bytes = round_up(inner, kMostLanes) * patch.lane_bytes;
-  const int64_t sums_bytes = outer * patch.columns * pixel_bytes;
+  const PatchSizes plane(descriptor);
+  const int64_t pixel_bytes = round_up(inner, kMostLanes) * plane.lane_bytes;
+  const int64_t sums_bytes = outer * plane.columns * pixel_bytes;
   if (pixel_bytes > kMostLineBytes / 4 || sums_bytes > context.threads * kMostLineBytes)
     return Declined{"the columns' sums outgrow the cache"};
-  const Extents extents = {outer, 1, 1, patch.columns, 1};
   const int64_t bytes = size_of(descriptor.dtype);
   const int64_t shortest_run = context.ignores_cost ? 1 : ceil_div(1 << 10, inner * bytes);
-  const int64_t share = ceil_div(patch.columns, ceil_div(context.threads, outer));
-  const int64_t cached = kMostLineBytes / (pixel_bytes * (patch.lines() + 1));
-  patch.columns = direct::even_part(patch.columns, std::min(std::max(share, shortest_run), cached));
+  const int64_t share = ceil_div(plane.columns, ceil_div(context.threads, outer));
+  const int64_t cached = kMostLineBytes / (pixel_bytes * (plane.lines() + 1));
+  PatchSizes tile = plane;
+  tile.columns = direct::even_part(plane.columns, std::min(std::max(share, shortest_run), cached));
   if (!context.ignores_cost) {
     if (inner < direct::lanes_of(descriptor, context)) return kPassesCostLess;
-    if (patch.columns == extents[kWidth] || context.residence == Residence::core)
+    if (tile.columns == plane.columns || context.residence == Residence::core)
       return Declined{"the plane is narrow or small"};
-    if (patch.layers * patch.rows * bytes < 48 * patch.lane_bytes)
+    if (plane.layers * plane.rows * bytes < 48 * plane.lane_bytes)
       return Declined{"one thread would spend too long on adding the columns up"};
   }
   const ChannelKernels kernels = kernels_for(descriptor, context);
-  const Extents planes = {outer, 1, 1, 1, 1};
-  return Plan{
-      [sums_bytes,
-       sum = direct::plan_tiles(descriptor, context, kernels.sum_columns,
-                                {extents, {1, 1, 1, patch.columns, 1}, patch.scratch_bytes(inner)}),
-       join = direct::plan_tiles(descriptor, context, kernels.join_columns,
-                                 {planes, planes, kColumnLevels * pixel_bytes})](
-          const Pointers& tensors, const Executor& executor) {
-        const Buffer sums(sums_bytes);
-        sum.run({tensors[0], tensors[1], sums.data()}, executor);
-        join.run({tensors[0], tensors[1], sums.data()}, executor);
-      }};
+  const direct::Tiling by_columns{
+      {outer, 1, 1, plane.columns, 1}, {1, 1, 1, tile.columns, 1}, tile.scratch_bytes(inner)};
+  const direct::Tiling at_once{
+      {outer, 1, 1, 1, 1}, {outer, 1, 1, 1, 1}, kColumnLevels * pixel_bytes};
+  const Plan sum = direct::plan_tiles(descriptor, context, kernels.sum_columns, by_columns);
+  const Plan join = direct::plan_tiles(descriptor, context, kernels.join_columns, at_once);
+  return Plan{[=](const Pointers& tensors, const Executor& executor) {
+    const Buffer sums(sums_bytes);
+    sum.run({tensors[0], tensors[1], sums.data()}, executor);
+    join.run({tensors[0], tensors[1], sums.data()}, executor);
+  }};
 }
 
 }  // namespace poolfold::cpu::average

@@ -1,4 +1,5 @@
-// The average of whole planes that are small, and the gradient for whole planes of any size.
+// The average of whole planes that are small, and the gradient for whole planes of any size,
+// unless their pixels are wide enough for `disjoint`.
 #include "cpu/simd/targets.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -134,7 +135,8 @@ Outcome global(const Descriptor& given, const PlanContext& context) {
   const auto& [depth, height, width] = geometry.axes;
   const int64_t lanes = direct::lanes_of(descriptor, context);
   const bool adjoint = descriptor.writes_image();
-  if (adjoint && !context.ignores_cost && copies_pixels_quickly(descriptor, context))
+  if (adjoint && !context.ignores_cost && copies_pixels_quickly(descriptor, context) &&
+      !check_vector_geometry(descriptor))
     return Declined{"`disjoint` writes such pixels faster"};
   if (!adjoint) {
     if (geometry.inner() > 1 || depth.extent > kRadix ||

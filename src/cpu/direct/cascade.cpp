@@ -281,7 +281,8 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
       pixel_bytes >= 2 * kCacheLine)
     return Declined{"each tap of a wide pixel is one load"};
   // On wide pixels, `rolling` reads a vector of each, which only on AVX-512 is a whole cache line.
-  const bool rolls = is_small && is_cached && !crowds_cache_sets(descriptor) && descriptor.dtype == DType::float32 &&
+  const bool rolls = is_small && is_cached && !crowds_cache_sets(descriptor) &&
+                     descriptor.dtype == DType::float32 &&
                      (context.isa == Isa::avx512 || geometry.inner() < 64 || width.kernel > 3);
   if (rolls && has_odd_squares(descriptor) && pixel_bytes >= kCacheLine && !context.expects_nan)
     return kRollingLoadsLess;

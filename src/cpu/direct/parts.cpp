@@ -1,8 +1,9 @@
 // Global windows that are fewer than the threads: pools stretches of each plane, and then their
-// winners. The stretches are in row-major order, so ties and NaNs are settled as in one pass.
+// winners. The stretches are in row-major order, so the same element wins as in one pass.
 #include <algorithm>
 
 #include "cpu/direct/direct.hpp"
+#include "cpu/direct/tiles.hpp"
 #include "cpu/implementations.hpp"
 #include "cpu/runtime/parallel.hpp"
 
@@ -42,17 +43,21 @@ Outcome parts(const Descriptor& descriptor, const PlanContext& context) {
   const int64_t outer = geometry.outer(), inner = geometry.inner(), pixels = geometry.pixels();
   if (!geometry.is_global()) return Declined{"a window is not the whole plane"};
   if (outer >= context.threads) return Declined{"each thread has a plane of its own"};
-  if (const auto declined = check_vector_sizes(descriptor)) return *declined;
-  if (descriptor.codes == Codes::match || descriptor.depth_outermost || inner > kMostChannels)
-    return Declined{"the call has a y to match, planes that are not dense, or huge pixels"};
+  if (const auto declined = check_lanes(descriptor, context)) return *declined;
+  if (descriptor.codes == Codes::match) return Declined{"the call has a y to match"};
+  if (descriptor.depth_outermost) return Declined{"a plane is not dense"};
+  if (inner > kMostChannels) return Declined{"the winners would outgrow the cache"};
   const int64_t stretch =
       std::clamp(ceil_div(pixels, ceil_div(kPartsPerThread * context.threads, outer)),
                  kShortestPart, kLongestPart);
   const int64_t count = ceil_div(pixels, stretch);
   if (count == 1 || (!context.ignores_cost && context.residence == Residence::core))
     return Declined{"a plane is small"};
-  if (!context.ignores_cost && inner > 1 && (inner < 8 || inner * outer >= 512 * context.threads))
-    return Declined{"the channels are too few for long windows, or enough for all threads"};
+  if (!context.ignores_cost && inner > 1) {
+    if (inner < 8 || inner * size_of(descriptor.dtype) < 32)
+      return Declined{"a tile program would take such narrow pixels, and copy each stretch"};
+    if (inner * outer >= 512 * context.threads) return Declined{"the threads can share channels"};
+  }
 
   PlanContext in_buffers = context;
   in_buffers.streams = in_buffers.streams_aligned = false;

@@ -210,10 +210,12 @@ direct::Kernel kernel_for(const Descriptor& descriptor) {
   const int64_t channels = descriptor.geometry.inner();
   constexpr int64_t kCount =
       kWithCodes ? kLanes<typename Number<T>::D> : kLanes<typename SortKey<Max, T>::D>;
-  [[maybe_unused]] const bool is_wide = direct::carries_depth(descriptor) ? channels % (4 * kCount) == 0
-                                                         : direct::is_wide(channels, kCount);
-  // Four winners with their codes outgrow 16 registers. That only pays where it fills a cache line.
-  if constexpr (!kWithCodes || kIsa != Isa::avx2 || kIsHalf<T>) {
+  [[maybe_unused]] const bool is_wide = direct::carries_depth(descriptor)
+                                            ? channels % (4 * kCount) == 0
+                                            : direct::is_wide(channels, kCount);
+  // Four winners with their codes spill from AVX2's 16 registers. So it takes two vectors, unless
+  // those are less than a cache line of x.
+  if constexpr (!kWithCodes || kIsa != Isa::avx2 || 2 * kCount * sizeof(T) < kCacheLine) {
     if (is_wide) return pool_raster<RasterPooler<T, kWithCodes, 4>>;
   }
   return channels >= 2 * kCount ? pool_raster<RasterPooler<T, kWithCodes, 2>> : nullptr;

@@ -11,7 +11,8 @@ namespace poolfold::cpu::direct {
 namespace {
 
 constexpr int64_t kPartsPerThread = 8;
-constexpr int64_t kShortestPart = 64, kLongestPart = 1 << 20;
+constexpr int64_t kShortestPart = 64;
+constexpr int64_t kLongestPart = 128 << 10;  // A tile program holds several copies of one.
 constexpr int64_t kMostChannels = 16 << 10;
 
 // The planes as sequences of that many pixels, under windows that lie side by side.

@@ -248,8 +248,9 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
       std::max(geometry.axes[1].kernel, geometry.axes[2].kernel) * pixel_bytes >= 20 << 10 &&
       geometry.taps() > 8 && !windows_overlap(geometry))
     return Declined{"a block of channels would take long strides through memory"};
+  const bool taps_share_sets = pixel_bytes > 2 << 10;
   // Other kernels pay more for indices.
-  if (descriptor.codes == Codes::indices && geometry.taps() <= 49 &&
+  if (descriptor.codes == Codes::indices && geometry.taps() <= (taps_share_sets ? 27 : 49) &&
       visits_per_element(geometry) <= (context.residence == Residence::memory ? 27 : 16))
     return std::nullopt;
   const bool searches_wide_pixels =
@@ -264,7 +265,7 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
       geometry.taps() > std::max<int64_t>(has_codes ? 49 : 27, geometry.axes[2].kernel);
   if (is_large || visits_per_element(geometry) > (has_codes ? 16 : 4))
     return Declined{"the windows are large or overlap far"};
-  if (pixel_bytes > 2 << 10)
+  if (taps_share_sets)
     return Declined{"the taps of such wide pixels would share a set of the cache"};
   if (geometry.taps() > 64 && pixel_bytes >= 1 << 10)
     return Declined{"a long window of wide pixels goes faster in runs of taps"};

@@ -147,6 +147,7 @@ struct Descriptor : Operator, Storage {
   Shape output_shape() const;
   DType output_dtype(size_t output) const;
   int64_t code_bytes() const { return codes == Codes::none ? 0 : size_of(output_dtype(1)); }
+  int64_t pixel_bytes() const { return geometry.inner() * size_of(dtype); }
 
   // Whether a host puts the channels of new outputs innermost if the first input has them so.
   bool keeps_memory_order() const { return is_pooling() && !geometry.channels_last; }

@@ -109,7 +109,7 @@ constexpr int64_t kMostDisjointChannels = 64 << 10;
 
 bool copies_pixels_quickly(const Descriptor& descriptor, const PlanContext& context) {
   const int64_t inner = descriptor.geometry.inner(), bytes = size_of(descriptor.dtype);
-  const bool streams = context.streams_aligned && inner * bytes % kCacheLine == 0;
+  const bool streams = context.streams_aligned && direct::has_pixels_of_whole_lines(descriptor);
   return inner <= kMostDisjointChannels && (streams || inner >= 4 * lane_count(context.isa, bytes));
 }
 

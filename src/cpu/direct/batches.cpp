@@ -21,14 +21,13 @@ int64_t distance_ahead(const Call& call) {
 // The taps of very wide pixels share a few sets of the cache, which have no room for a later
 // window. So a call that is in the caches fetches only each tap's next channels.
 bool fetches_within_pixel(const Call& call) {
-  return call.geometry.inner() * size_of(call.dtype) >= 2 << 10 &&
-         call.residence != Residence::memory;
+  return call.pixel_bytes() >= 2 << 10 && call.residence != Residence::memory;
 }
 
 // Each block of vectors would walk a large window of wide pixels in strides that defeat the cache.
 bool goes_in_runs(const Call& call, int64_t lanes) {
   constexpr int64_t kWidePixelVectors = 8, kLargeWindowBytes = 64 << 10;
-  const int64_t bytes = size_of(call.dtype), pixel_bytes = call.geometry.inner() * bytes;
+  const int64_t bytes = size_of(call.dtype), pixel_bytes = call.pixel_bytes();
   return pixel_bytes >= kWidePixelVectors * std::max(kCacheLine / 2, lanes * bytes) &&
          call.geometry.taps() >= kLargeWindowBytes / pixel_bytes;
 }
@@ -36,7 +35,7 @@ bool goes_in_runs(const Call& call, int64_t lanes) {
 // A run and the next one, which is prefetched, must share the first level of the cache. Narrower
 // vectors lose more by keeping their winners between short runs.
 int64_t taps_in_run(const Call& call, int64_t lanes) {
-  const int64_t bytes = size_of(call.dtype), pixel_bytes = call.geometry.inner() * bytes;
+  const int64_t bytes = size_of(call.dtype), pixel_bytes = call.pixel_bytes();
   if (fetches_within_pixel(call)) return 12;
   if (lanes * bytes < kCacheLine || pixel_bytes < 1 << 10) return 8;
   return pixel_bytes < 4 << 10 ? 4 : 3;

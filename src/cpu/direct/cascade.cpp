@@ -306,7 +306,7 @@ Extents choose_tile(const Descriptor& descriptor, const PlanContext& context) {
   constexpr int64_t kRingBytes = 768 << 10, kShortestRunBytes = 4 << 10, kLongRunBytes = 32 << 10;
   const Geometry& geometry = descriptor.geometry;
   const Axes& axes = geometry.axes;
-  const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
+  const int64_t pixel_bytes = descriptor.pixel_bytes();
   const auto times_the_halo = [&](int64_t times) {
     Extents sizes = {1, 1, 1, 1 + kShortestRunBytes / pixel_bytes, geometry.inner()};
     for (size_t i = 0; i < 3; ++i) sizes[kDepth + i] += times * (axes[i].span() - 1);

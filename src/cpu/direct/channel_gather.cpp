@@ -6,6 +6,7 @@
 #define HWY_TARGET_INCLUDE "cpu/direct/channel_gather.cpp"
 #include <hwy/foreach_target.h>
 
+#include "core/terms.hpp"
 #include "cpu/direct/batches.hpp"
 #include "cpu/direct/covers.hpp"
 #include "cpu/direct/direct.hpp"
@@ -220,7 +221,7 @@ bool beats_scatters(const Descriptor& descriptor, const PlanContext& context) {
   const Geometry& geometry = descriptor.geometry;
   if (has_few_terms(descriptor, context)) return false;
   if (!geometry.is_evenly_spaced()) return true;
-  const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
+  const int64_t pixel_bytes = descriptor.pixel_bytes();
   if (geometry.axes[2].extent * pixel_bytes < 512) return false;
   // A walk along a dilated row divides at each pixel.
   if (has_gaps(geometry.axes[2]) && pixel_bytes < 64) return false;
@@ -229,11 +230,6 @@ bool beats_scatters(const Descriptor& descriptor, const PlanContext& context) {
   const double most_visits = lane_count(context.isa, sizeof(float)) * (1.25 * terms + 0.05);
   return !windows_overlap(geometry) ||
          visits_per_element(geometry) <= most_visits * (pixel_bytes >= 2 << 10 ? 2 : 1);
-}
-
-// No element lies in more windows.
-int64_t most_covers(const Axis& axis) {
-  return axis.spacing == Spacing::even ? axis.kernel : ceil_div(axis.windows, axis.extent) + 1;
 }
 
 }  // namespace
@@ -249,7 +245,8 @@ Outcome channel_gather(const Descriptor& given, const PlanContext& context) {
   if (!context.ignores_cost && !beats_scatters(descriptor, context))
     return Declined{"a scatter costs less"};
   const Extents pixels = image_extents(geometry);
-  const int64_t rows = most_covers(geometry.axes[0]) * most_covers(geometry.axes[1]);
+  const auto covers = axis_sums(geometry.axes, true);
+  const int64_t rows = covers[0].most_terms() * covers[1].most_terms();
   return plan_tiles(
       descriptor, context, kernel,
       {pixels, tile_of_whole_pixels(descriptor, context, pixels), rows * int64_t{sizeof(Row)}, 1});

@@ -313,7 +313,7 @@ bool beats_tile_programs(const Descriptor& descriptor, const PlanContext& contex
       is_wide(geometry.inner(), lanes)) {
     return true;
   }
-  const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
+  const int64_t pixel_bytes = descriptor.pixel_bytes();
   if (pixel_bytes > 2 << 10 && geometry.taps() > 9 && !windows_overlap(geometry)) return true;
   if (has_gaps(geometry) && geometry.taps() >= 25 && geometry.inner() >= lanes) return true;
   if (descriptor.codes == Codes::none) {

@@ -70,7 +70,7 @@ class Delay {
 struct CascadeSizes {
   CascadeSizes(const Descriptor& descriptor, const Extents& tile) {
     const auto& [depth, height, width] = descriptor.geometry.axes;
-    const int64_t pixel = descriptor.geometry.inner() * size_of(descriptor.dtype);
+    const int64_t pixel = descriptor.pixel_bytes();
     const int64_t reach = (width.span() - 1) * pixel;
     row = round_up(tile[kWidth] * pixel, kCacheLine);
     // Each piece is copied with the reach of its last window.

@@ -244,8 +244,7 @@ Outcome descend(const Descriptor& descriptor, const PlanContext& context) {
     return Declined{"the outer taps would miss a NaN"};
   if (const auto declined = check_wide_pixels_cost(descriptor, context)) return *declined;
   if (!context.ignores_cost && descriptor.codes == Codes::indices &&
-      context.residence != Residence::memory &&
-      descriptor.geometry.inner() * size_of(descriptor.dtype) >= 4 << 10)
+      context.residence != Residence::memory && descriptor.pixel_bytes() >= 4 << 10)
     return Declined{"a strip's taps would share a set of the cache"};
   if (!context.ignores_cost && descriptor.codes == Codes::none &&
       !beats_rolling(descriptor, context))

@@ -243,7 +243,7 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
   if (context.ignores_cost) return std::nullopt;
   const Geometry& geometry = descriptor.geometry;
   const bool has_codes = descriptor.codes != Codes::none;
-  const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
+  const int64_t pixel_bytes = descriptor.pixel_bytes();
   if (has_codes && context.residence == Residence::memory && pixel_bytes >= 1 << 10 &&
       std::max(geometry.axes[1].kernel, geometry.axes[2].kernel) * pixel_bytes >= 20 << 10 &&
       geometry.taps() > 8 && !windows_overlap(geometry))

@@ -97,7 +97,7 @@ inline bool carries_depth(const Descriptor& descriptor) {
       depth.start(depth.windows - 1) + 1 >= depth.extent)
     return false;
   // A last block of channels that moved back would merge with its own maxima.
-  const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
+  const int64_t pixel_bytes = descriptor.pixel_bytes();
   if (pixel_bytes % (2 * kCacheLine) != 0) return false;
   return width.windows * pixel_bytes <= 64 << 10 &&
          height.extent * width.extent * pixel_bytes > kMostBytesInOrder / depth.kernel;

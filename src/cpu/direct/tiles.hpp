@@ -16,9 +16,7 @@ struct Call : Pooling {
   bool prefetches = true;
 
   bool stays_in_core() const { return residence == Residence::core; }
-  bool streams_pixels() const {
-    return streams && geometry.inner() * size_of(dtype) % kCacheLine == 0;
-  }
+  bool streams_pixels() const { return streams && has_pixels_of_whole_lines(*this); }
 };
 
 // Computes one tile. Returns false if it met a NaN or a wrong y that it can't deal with.

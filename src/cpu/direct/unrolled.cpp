@@ -190,7 +190,7 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
   const int64_t vectors = width.windows * ceil_div(geometry.inner(), lanes_of(descriptor, context));
   if (vectors < (has_indices ? 4 : 8) * (has_padded_windows(width) ? 2 : 1))
     return Declined{"the rows are short"};
-  const int64_t pixel_bytes = geometry.inner() * size_of(descriptor.dtype);
+  const int64_t pixel_bytes = descriptor.pixel_bytes();
   const double visits = visits_per_element(geometry);
   const bool only_reads = descriptor.codes == Codes::none && visits < 1.1;
   if (pixel_bytes < (only_reads ? 8 : 16)) return Declined{"the channels would fill few lanes"};
@@ -199,7 +199,8 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
   if (visits > (!is_wide ? 2.4 : searches_often ? 9 : 4.1))
     return Declined{"the windows overlap far"};
   // The hardware follows a few planes that are each read in order and in whole lines.
-  const bool reads_planes = descriptor.codes == Codes::none && pixel_bytes % kCacheLine == 0 &&
+  const bool reads_planes = descriptor.codes == Codes::none &&
+                            has_pixels_of_whole_lines(descriptor) &&
                             geometry.taps() == geometry.axes[0].kernel;
   if (context.residence == Residence::memory && !reads_planes &&
       !is_prefetched_in_order({descriptor}))

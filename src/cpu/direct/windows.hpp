@@ -3,6 +3,7 @@
 
 #include "core/descriptor.hpp"
 #include "cpu/box.hpp"
+#include "cpu/runtime/cache_size.hpp"
 
 namespace poolfold::cpu::direct {
 
@@ -31,9 +32,13 @@ inline bool is_sequence(const Geometry& geometry) {
          geometry.windows() == geometry.axes[2].windows;
 }
 
+inline bool has_pixels_of_whole_lines(const Descriptor& descriptor) {
+  return descriptor.pixel_bytes() % kCacheLine == 0;
+}
+
 // Whether one channel of a row's pixels lies in at most two sets of the first level of the cache.
 inline bool crowds_cache_sets(const Descriptor& descriptor) {
-  return descriptor.geometry.inner() * size_of(descriptor.dtype) % (2 << 10) == 0;
+  return descriptor.pixel_bytes() % (2 << 10) == 0;
 }
 
 // How many windows hold an element, on average.

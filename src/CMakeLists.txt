@@ -27,10 +27,11 @@ set(kernels
   cpu/direct/listed.cpp cpu/direct/neighbours.cpp cpu/direct/pairs.cpp cpu/direct/patch_fold.cpp
   cpu/direct/phase_fold.cpp cpu/direct/raster.cpp cpu/direct/rolling.cpp cpu/direct/route.cpp
   cpu/direct/row_fold.cpp cpu/direct/row_gather.cpp cpu/direct/row_unfold.cpp cpu/direct/scan.cpp
-  cpu/direct/scatter.cpp cpu/direct/slide.cpp cpu/direct/sparse.cpp cpu/direct/strided.cpp
-  cpu/direct/taps.cpp cpu/direct/transposed_fold.cpp cpu/direct/transposed_unfold.cpp
-  cpu/direct/unpool.cpp cpu/direct/unrolled.cpp cpu/simd/argmax.cpp cpu/simd/copy.cpp
-  cpu/simd/scatter.cpp cpu/simd/selection.cpp cpu/simd/sum.cpp cpu/tiles/kernels.cpp)
+  cpu/direct/scatter.cpp cpu/direct/slide.cpp cpu/direct/spaced.cpp cpu/direct/sparse.cpp
+  cpu/direct/strided.cpp cpu/direct/taps.cpp cpu/direct/transposed_fold.cpp
+  cpu/direct/transposed_unfold.cpp cpu/direct/unpool.cpp cpu/direct/unrolled.cpp
+  cpu/simd/argmax.cpp cpu/simd/copy.cpp cpu/simd/scatter.cpp cpu/simd/selection.cpp
+  cpu/simd/sum.cpp cpu/tiles/kernels.cpp)
 
 add_library(poolfold
   $<TARGET_OBJECTS:poolfold_rules> $<TARGET_OBJECTS:poolfold_cuda_backend> ${kernels}

@@ -72,6 +72,7 @@ std::initializer_list<Implementation> implementations() {
       {"direct_raster", Kind::pool, direct::raster},
       {"direct_channels", Kind::pool, direct::channels},
       {"direct_strided", Kind::pool, direct::strided},
+      {"direct_spaced", Kind::pool, direct::spaced},
       {"direct_bins", Kind::pool, direct::bins},
       {"direct_taps", Kind::pool, direct::taps},
       {"direct_adaptive", Kind::pool, direct::adaptive},
@@ -96,8 +97,8 @@ std::initializer_list<Implementation> implementations() {
       {"direct_indices", Kind::indices_from_argmax, direct::indices},
       {"scalar_indices", Kind::indices_from_argmax, scalar::indices},
 
-      {"direct_sparse_fold", Kind::fold, direct::sparse},
       {"direct_listed_fold", Kind::fold, direct::listed},
+      {"direct_sparse_fold", Kind::fold, direct::sparse},
       {"direct_row_fold", Kind::fold, direct::row_fold},
       {"direct_patch_fold", Kind::fold, direct::patch_fold},
       {"direct_comb_fold", Kind::fold, direct::comb_fold},
@@ -107,8 +108,8 @@ std::initializer_list<Implementation> implementations() {
       {"direct_accumulate", Kind::fold, direct::accumulate},
       {"scalar_fold", Kind::fold, scalar::fold},
 
-      {"direct_sparse_unfold", Kind::unfold, direct::sparse},
       {"direct_listed_unfold", Kind::unfold, direct::listed},
+      {"direct_sparse_unfold", Kind::unfold, direct::sparse},
       {"direct_spaced_unfold", Kind::unfold, direct::spaced_unfold},
       {"direct_transposed_unfold", Kind::unfold, direct::transposed_unfold},
       {"direct_row_unfold", Kind::unfold, direct::row_unfold},

@@ -185,6 +185,15 @@ TEST(Implementations, FewRowsAndSmallPlanesHaveKernelsOfTheirOwn) {
   EXPECT_EQ(choice_for(descriptor_of(kUnfold, patches)), "direct_listed_unfold");
 }
 
+TEST(Implementations, WindowsFarApartOnSmallPlanesAreListed) {
+  if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
+  const Problem planes{DType::float32, 4, 256, {{20, 2, 5}, {20, 2, 5}}};
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPool.with(Codes::indices), planes)), "direct_spaced");
+  EXPECT_EQ(choice_for(descriptor_of(kMaxPoolWithArgmax, planes)), "direct_spaced");
+  EXPECT_EQ(choice_for(descriptor_of(kFold, planes)), "direct_listed_fold");
+  EXPECT_EQ(choice_for(descriptor_of(kUnfold, planes)), "direct_listed_unfold");
+}
+
 TEST(Implementations, WindowsWithChannelsLastAvoidTheTilePrograms) {
   if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
   const auto last = [](int64_t channels, std::vector<Slide> slides) {

@@ -129,6 +129,14 @@ std::vector<Problem> each_type_and_stride(Use use, bool floats_only) {
 
 // Rows that outgrow a direct kernel's scratch, at each count of lanes, and far strides and gaps.
 void add_long_rows(std::vector<Problem>& problems, Use use, bool floats_only) {
+  // Windows apart on many small planes, which share a list, and of which the last are a short
+  // batch.
+  for (const DType dtype : {DType::float32, DType::float16, DType::float64}) {
+    for (const Slide& slide : {Slide{9, 1, 4}, {11, 3, 5, 1, 2, 1}, {13, 2, 6, 3, 1, 2}}) {
+      problems.push_back({dtype, 3, 167, {slide, slide}});
+      problems.push_back({dtype, 1, 71, {{4, 2, 3, 1, 1, 1}, slide, slide}});
+    }
+  }
   if (use == Use::columns) {
     problems.push_back({DType::float32, 1, 2, {{20, 2, 1}, {8, 8, 1 << 20}}});
     problems.push_back({DType::float32, 1, 1, {{20000, 9, 1, 1000}}});

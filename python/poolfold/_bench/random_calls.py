@@ -54,6 +54,7 @@ class Call:
         wanted = {
             f"channels {case.layout}": case.pools,
             "stride 1": max(case.stride) == 1 and not case.output_size,
+            "windows apart": any(s > k for s, k in zip(case.stride, case.kernel, strict=True)),
             "padded": any(case.pad),
             "dilated": max(case.dilation) > 1,
             "indices": self.indices,
@@ -109,6 +110,9 @@ def _case(random: Random, op: str, window: str, rank: int) -> Case:
     slides = window != "global"
     step = random.choice((1, 1, 2, *(max(1, max(kernel) // parts) for parts in (1, 1, 2, 4))))
     stride = tuple(min(step, size) for size in kernel) if slides else kernel
+    if window == "small" and random.random() < 0.08:  # windows apart, as in subsampling
+        stride = tuple(size * random.choice((1, 1, 2, 3)) if size > 1 else 1 for size in kernel)
+        kernel = tuple(max(1, size - 1) for size in kernel)
     dilates = slides and op != "avg_pool"  # PyTorch's averages take no dilation.
     gap = random.choice((2, 2, 3, 4)) if dilates and random.random() < 0.12 else 1
     dilation = tuple(gap if size > 1 else 1 for size in kernel)

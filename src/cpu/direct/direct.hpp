@@ -24,6 +24,7 @@ Outcome unrolled(const Descriptor& descriptor, const PlanContext& context);
 Outcome raster(const Descriptor& descriptor, const PlanContext& context);
 Outcome channels(const Descriptor& descriptor, const PlanContext& context);
 Outcome strided(const Descriptor& descriptor, const PlanContext& context);
+Outcome spaced(const Descriptor& descriptor, const PlanContext& context);
 Outcome bins(const Descriptor& descriptor, const PlanContext& context);
 Outcome taps(const Descriptor& descriptor, const PlanContext& context);
 Outcome adaptive(const Descriptor& descriptor, const PlanContext& context);

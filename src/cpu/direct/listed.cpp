@@ -65,10 +65,45 @@ bool unfold_listed(const Call& call, const Pointers& tensors, const Box& tile, s
   return true;
 }
 
+// Where windows lie apart, each real entry is one copy between the tensors, and the pixels
+// between the windows are never read.
+template <class Bits>
+bool copy_listed(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch) {
+  const List list(call.geometry, scratch);
+  const int64_t pixels = call.geometry.pixels();
+  auto* const real_entries = reinterpret_cast<uint16_t*>(list.plane);
+  int64_t count = 0;
+  for (int64_t i = 0; i < list.entries; ++i) {
+    if (list.places[i] == pixels) continue;
+    real_entries[count] = static_cast<uint16_t>(i);
+    list.places[count++] = list.places[i];
+  }
+  const bool folds = call.kind == Kind::fold;
+  const uint16_t* const from = folds ? real_entries : list.places;
+  const uint16_t* const to = folds ? list.places : real_entries;
+  const int64_t src_plane = folds ? list.entries : pixels,
+                dst_plane = folds ? pixels : list.entries;
+  const int64_t in_run =
+      ceil_div(direct::kCachedElements / 4, dst_plane);  // planes cleared at once
+  const auto* src = static_cast<const Bits*>(tensors[0]) + tile[kOuter].begin * src_plane;
+  auto* dst = static_cast<Bits*>(tensors[1]) + tile[kOuter].begin * dst_plane;
+  for (int64_t left = tile[kOuter].size(); left > 0; left -= in_run) {
+    const int64_t planes = std::min(in_run, left);
+    if (count < dst_plane) fill_with_zeros(dst, planes * dst_plane);
+    for (int64_t plane = 0; plane < planes; ++plane, src += src_plane, dst += dst_plane) {
+#pragma GCC unroll 4
+      for (int64_t i = 0; i < count; ++i) dst[to[i]] = src[from[i]];
+    }
+  }
+  return true;
+}
+
 direct::Kernel choose_kernel(const Descriptor& descriptor) {
-  if (descriptor.kind == Kind::unfold) {
-    return visit_bits(size_of(descriptor.dtype), [](auto bits) -> direct::Kernel {
-      return unfold_listed<typename decltype(bits)::type>;
+  const bool copies = direct::has_windows_apart(descriptor.geometry);
+  if (copies || descriptor.kind == Kind::unfold) {
+    return visit_bits(size_of(descriptor.dtype), [&](auto bits) -> direct::Kernel {
+      using Bits = typename decltype(bits)::type;
+      return copies ? copy_listed<Bits> : unfold_listed<Bits>;
     });
   }
   return visit_float(descriptor.dtype, [](auto type) -> direct::Kernel {
@@ -133,7 +168,8 @@ Outcome listed(const Descriptor& descriptor, const PlanContext& context) {
         descriptor.kind == Kind::fold && has_gaps(width) && width.stride >= 16;
     if (geometry.outer() < (others_are_slow ? 4 : kFewestPlanes))
       return Declined{"too few planes would share the list"};
-    if (!has_short_rows(descriptor, context))
+    const bool has_few_copies = has_windows_apart(geometry) && geometry.windows() <= 100;
+    if (!has_few_copies && !has_short_rows(descriptor, context))
       return Declined{"a row of windows fills enough lanes"};
   }
   const int64_t planes = std::max(kFewestPlanes, fair_share(descriptor, context, geometry.outer()));

@@ -86,6 +86,11 @@ inline bool windows_overlap(const Geometry& geometry) {
   });
 }
 
+// Windows that don't overlap, and leave much of the image between them.
+inline bool has_windows_apart(const Geometry& geometry) {
+  return !windows_overlap(geometry) && visits_per_element(geometry) < 0.6;
+}
+
 // Windows whose codes need 32 bits, and which don't overlap.
 inline bool has_huge_windows_apart(const Geometry& geometry) {
   return geometry.argmax_dtype() == DType::uint32 && !windows_overlap(geometry);

@@ -32,6 +32,9 @@ KINDS = {
     "1-D inference without overlap": lambda c: (
         c.case.rank == 1 and c.case.kernel == c.case.stride and pools(c, "long") and not c.training
     ),
+    "subsampling with indices": lambda c: (
+        max(c.case.kernel) == 1 and "windows apart" in c.kinds() and c.indices
+    ),
     "global, channels last": lambda c: pools(c, "global") and c.case.channels_last,
     "global training": lambda c: pools(c, "global") and c.training,
     "channels-last indices": lambda c: pools(c, "small") and c.case.channels_last and c.indices,

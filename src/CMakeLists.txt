@@ -19,7 +19,7 @@ set(kernels
   cpu/average/channels.cpp cpu/average/disjoint.cpp cpu/average/global.cpp cpu/average/kernels.cpp
   cpu/average/long_windows.cpp cpu/average/narrow.cpp cpu/average/pairs.cpp
   cpu/average/sequences.cpp cpu/average/shares.cpp cpu/average/small_windows.cpp
-  cpu/average/stencil.cpp cpu/average/uneven.cpp
+  cpu/average/spaced.cpp cpu/average/stencil.cpp cpu/average/uneven.cpp
   cpu/direct/accumulate.cpp cpu/direct/adaptive.cpp cpu/direct/axiswise.cpp cpu/direct/bins.cpp
   cpu/direct/cascade.cpp cpu/direct/channel_gather.cpp cpu/direct/channel_scatter.cpp
   cpu/direct/channels.cpp cpu/direct/comb_fold.cpp cpu/direct/descend.cpp cpu/direct/flat.cpp

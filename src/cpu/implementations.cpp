@@ -52,6 +52,20 @@ Plan with_proper_booleans(const Descriptor& descriptor, Plan plan) {
   return plan;
 }
 
+// A signal often comes as an image of one column. With such axes first, its long axis lies along
+// the lanes, and no element, code or term changes its place.
+Descriptor with_unit_axes_first(Descriptor descriptor) {
+  const auto is_unit = [](const Axis& axis) { return axis.extent == 1 && axis.is_global(); };
+  Axes& axes = descriptor.geometry.axes;
+  const auto first = axes.begin() + (descriptor.depth_outermost ? 1 : 0);
+  for (auto axis = first; axis != axes.end(); ++axis) {
+    if (!is_unit(*axis)) continue;
+    *axis = {};
+    std::rotate(first, axis, axis + 1);
+  }
+  return descriptor;
+}
+
 }  // namespace
 
 // The last of each kind takes whatever the public functions ask and the others decline.
@@ -133,6 +147,7 @@ std::initializer_list<Implementation> implementations() {
       {"direct_average_pairs_grad", Kind::average_grad, average::pairs},
       {"direct_average_stencil_grad", Kind::average_grad, average::stencil},
       {"direct_uneven_average_grad", Kind::average_grad, average::uneven},
+      {"direct_spaced_average_grad", Kind::average_grad, average::spaced},
       {"direct_disjoint_average_grad", Kind::average_grad, average::disjoint},
       {"direct_shares_average_grad", Kind::average_grad, average::shares},
       {"simd_average_grad", Kind::average_grad, average::plan},
@@ -143,7 +158,8 @@ std::initializer_list<Implementation> implementations() {
   return list;
 }
 
-Plan choose(const Descriptor& descriptor, PlanContext context, const Implementation* forced) {
+Plan choose(const Descriptor& given, PlanContext context, const Implementation* forced) {
+  const Descriptor descriptor = with_unit_axes_first(given);
   if (element_count(descriptor.output_shape()) == 0)
     return {[](const auto&...) {}, 0, kNothingToDo};
   for (const bool first_round : {true, false}) {

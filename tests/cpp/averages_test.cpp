@@ -411,7 +411,10 @@ TEST_F(Averages, OfSmallProblems) { compare_drawn(400, Size::small); }
 TEST_F(Averages, OfLongWindows) { compare_drawn(100, Size::long_windows); }
 TEST_F(Averages, AtStrideOne) { compare_drawn(100, Size::sliding); }
 TEST_F(Averages, AtStrideTwo) { compare_drawn(100, Size::halving); }
-TEST_F(Averages, OfWindowsApart) { compare_drawn(100, Size::apart); }
+TEST_F(Averages, OfWindowsApart) {
+  compare_drawn(100, Size::apart);
+  expect_ran("direct_spaced", 40, Kind::average_grad);
+}
 TEST_F(Averages, AtEachStride) { compare_drawn(250, each_stride, {1, 15000}, 100000); }
 TEST_F(Averages, OfHundredsOfTaps) { compare_drawn(200, one_long_axis, {1, 20000}, 400000); }
 TEST_F(Averages, OfWholePlanes) { compare_drawn(100, global, {1, 30000}, 30000); }

@@ -185,13 +185,23 @@ TEST(Implementations, FewRowsAndSmallPlanesHaveKernelsOfTheirOwn) {
   EXPECT_EQ(choice_for(descriptor_of(kUnfold, patches)), "direct_listed_unfold");
 }
 
-TEST(Implementations, WindowsFarApartOnSmallPlanesAreListed) {
+TEST(Implementations, AnImageOfOneColumnIsPlannedAsASequence) {
+  const Slide length{8000, 3, 2};
+  const Problem sequence{DType::float32, 2, 8, {length}};
+  const Problem column{DType::float32, 2, 8, {length, {1, 1, 3}}};
+  for (const Operator& op : {kMaxPool, kMaxPoolWithArgmax, kGradFromArgmax, kFold, kUnfold})
+    EXPECT_EQ(choice_for(descriptor_of(op, column)), choice_for(descriptor_of(op, sequence)));
+}
+
+TEST(Implementations, WindowsFarApartHaveKernelsOfTheirOwn) {
   if (cpu::available_isas().front() == cpu::Isa::portable) GTEST_SKIP() << "there is one lane";
   const Problem planes{DType::float32, 4, 256, {{20, 2, 5}, {20, 2, 5}}};
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool.with(Codes::indices), planes)), "direct_spaced");
   EXPECT_EQ(choice_for(descriptor_of(kMaxPoolWithArgmax, planes)), "direct_spaced");
   EXPECT_EQ(choice_for(descriptor_of(kFold, planes)), "direct_listed_fold");
   EXPECT_EQ(choice_for(descriptor_of(kUnfold, planes)), "direct_listed_unfold");
+  EXPECT_EQ(choice_for(descriptor_of(kAvgPoolGrad, square(128, 2, 16))),
+            "direct_spaced_average_grad");
 }
 
 TEST(Implementations, WindowsWithChannelsLastAvoidTheTilePrograms) {

@@ -129,6 +129,14 @@ std::vector<Problem> each_type_and_stride(Use use, bool floats_only) {
 
 // Rows that outgrow a direct kernel's scratch, at each count of lanes, and far strides and gaps.
 void add_long_rows(std::vector<Problem>& problems, Use use, bool floats_only) {
+  // Axes of one element, whose stride means nothing, after and between the others.
+  for (const Slide& unit : {Slide{1, 1, 1}, {1, 1, 3, 2}}) {
+    const Slide slide{41, 3, 2, 1, 1, 1};
+    problems.push_back({DType::float32, 2, 3, {slide, unit}});
+    problems.push_back({DType::float32, 2, 3, {slide, unit, unit}});
+    problems.push_back({DType::float32, 2, 3, {slide, unit, {9, 2, 1}}});
+    problems.push_back({DType::float32, 2, 3, {slide, {9, 2, 1}, unit}});
+  }
   // Windows apart on many small planes, which share a list, and of which the last are a short
   // batch.
   for (const DType dtype : {DType::float32, DType::float16, DType::float64}) {

@@ -33,6 +33,9 @@ inline constexpr int64_t kMostShares = 3;
 // The gradient of channels-last windows that don't overlap.
 Outcome disjoint(const Descriptor& descriptor, const PlanContext& context);
 
+// The gradient of windows that lie far apart, in either layout.
+Outcome spaced(const Descriptor& descriptor, const PlanContext& context);
+
 // Whether the pixels are those on which `disjoint` beats the others.
 bool copies_pixels_quickly(const Descriptor& descriptor, const PlanContext& context);
 

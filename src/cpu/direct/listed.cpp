@@ -83,13 +83,13 @@ bool copy_listed(const Call& call, const Pointers& tensors, const Box& tile, std
   const uint16_t* const to = folds ? list.places : real_entries;
   const int64_t src_plane = folds ? list.entries : pixels,
                 dst_plane = folds ? pixels : list.entries;
-  const int64_t in_run =
-      ceil_div(direct::kCachedElements / 4, dst_plane);  // planes cleared at once
+  const int64_t run_bytes = call.stays_in_core() ? 4 << 10 : 64 << 10;  // cleared at once
+  const int64_t in_run = ceil_div(run_bytes, dst_plane * sizeof(Bits));
   const auto* src = static_cast<const Bits*>(tensors[0]) + tile[kOuter].begin * src_plane;
   auto* dst = static_cast<Bits*>(tensors[1]) + tile[kOuter].begin * dst_plane;
   for (int64_t left = tile[kOuter].size(); left > 0; left -= in_run) {
     const int64_t planes = std::min(in_run, left);
-    if (count < dst_plane) fill_with_zeros(dst, planes * dst_plane);
+    if (count < dst_plane) fill_with_zeros(dst, planes * dst_plane, call.stays_in_core());
     for (int64_t plane = 0; plane < planes; ++plane, src += src_plane, dst += dst_plane) {
 #pragma GCC unroll 4
       for (int64_t i = 0; i < count; ++i) dst[to[i]] = src[from[i]];
@@ -152,6 +152,18 @@ bool has_short_rows(const Descriptor& descriptor, const PlanContext& context) {
   return width.stride > 1 && width.kernel >= 5 && width.windows <= 3;
 }
 
+// The other kernels set up each tap, or each phase of a wide stride, for each plane. A tile program
+// copies whole rows at stride 1, and joins sequences whose windows go on evenly.
+bool has_few_copies(const Descriptor& descriptor) {
+  const Geometry& geometry = descriptor.geometry;
+  const Axis& width = geometry.axes[2];
+  if (!has_windows_apart(geometry) || (width.stride == 1 && width.windows > 2)) return false;
+  if (is_sequence(geometry) && width.stride <= 4 && width.windows * width.stride == width.extent)
+    return false;
+  const bool has_phases = descriptor.kind == Kind::fold && width.stride >= 5 && width.kernel >= 3;
+  return geometry.windows() <= 100 || (has_phases && width.windows < 32);
+}
+
 }  // namespace
 
 Outcome listed(const Descriptor& descriptor, const PlanContext& context) {
@@ -168,8 +180,7 @@ Outcome listed(const Descriptor& descriptor, const PlanContext& context) {
         descriptor.kind == Kind::fold && has_gaps(width) && width.stride >= 16;
     if (geometry.outer() < (others_are_slow ? 4 : kFewestPlanes))
       return Declined{"too few planes would share the list"};
-    const bool has_few_copies = has_windows_apart(geometry) && geometry.windows() <= 100;
-    if (!has_few_copies && !has_short_rows(descriptor, context))
+    if (!has_few_copies(descriptor) && !has_short_rows(descriptor, context))
       return Declined{"a row of windows fills enough lanes"};
   }
   const int64_t planes = std::max(kFewestPlanes, fair_share(descriptor, context, geometry.outer()));

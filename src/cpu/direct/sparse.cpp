@@ -54,7 +54,8 @@ template <class T>
 bool fold_taps(const Call& call, const Pointers& tensors, const Box& tile, std::byte* /*scratch*/) {
   const auto* const columns = static_cast<const T*>(tensors[0]);
   auto* const image = static_cast<T*>(tensors[1]);
-  fill_with_zeros(image + offset_of(corner_of(tile), call.x_pitches), volume(extents_of(tile)));
+  fill_with_zeros(image + offset_of(corner_of(tile), call.x_pitches), volume(extents_of(tile)),
+                  call.stays_in_core());
   for_each_tap(call.geometry, [&](const Index& tap) HWY_ATTR {
     Box windows = tile;
     for (size_t dim = kDepth; dim <= kWidth; ++dim)

@@ -86,9 +86,9 @@ inline bool windows_overlap(const Geometry& geometry) {
   });
 }
 
-// Windows that don't overlap, and leave much of the image between them.
+// Windows that don't overlap, and leave some of the image between them.
 inline bool has_windows_apart(const Geometry& geometry) {
-  return !windows_overlap(geometry) && visits_per_element(geometry) < 0.6;
+  return !windows_overlap(geometry) && visits_per_element(geometry) < 0.9;
 }
 
 // Windows whose codes need 32 bits, and which don't overlap.

@@ -57,10 +57,10 @@ Plan with_proper_booleans(const Descriptor& descriptor, Plan plan) {
 Descriptor with_unit_axes_first(Descriptor descriptor) {
   const auto is_unit = [](const Axis& axis) { return axis.extent == 1 && axis.is_global(); };
   Axes& axes = descriptor.geometry.axes;
-  const auto first = axes.begin() + (descriptor.depth_outermost ? 1 : 0);
+  const auto first = axes.begin() + (descriptor.depth_outermost ? 1 : 0);  // That depth can't move.
   for (auto axis = first; axis != axes.end(); ++axis) {
     if (!is_unit(*axis)) continue;
-    *axis = {};
+    *axis = {};  // Its stride and trailing pad mean nothing.
     std::rotate(first, axis, axis + 1);
   }
   return descriptor;

@@ -127,8 +127,7 @@ std::vector<Problem> each_type_and_stride(Use use, bool floats_only) {
   return problems;
 }
 
-// Rows that outgrow a direct kernel's scratch, at each count of lanes, and far strides and gaps.
-void add_long_rows(std::vector<Problem>& problems, Use use, bool floats_only) {
+void add_unit_axes_and_small_planes(std::vector<Problem>& problems) {
   // Axes of one element, whose stride means nothing, after and between the others.
   for (const Slide& unit : {Slide{1, 1, 1}, {1, 1, 3, 2}}) {
     const Slide slide{41, 3, 2, 1, 1, 1};
@@ -145,6 +144,10 @@ void add_long_rows(std::vector<Problem>& problems, Use use, bool floats_only) {
       problems.push_back({dtype, 1, 71, {{4, 2, 3, 1, 1, 1}, slide, slide}});
     }
   }
+}
+
+// Rows that outgrow a direct kernel's scratch, at each count of lanes, and far strides and gaps.
+void add_long_rows(std::vector<Problem>& problems, Use use, bool floats_only) {
   if (use == Use::columns) {
     problems.push_back({DType::float32, 1, 2, {{20, 2, 1}, {8, 8, 1 << 20}}});
     problems.push_back({DType::float32, 1, 1, {{20000, 9, 1, 1000}}});
@@ -319,6 +322,7 @@ class Random : public testing::TestWithParam<Size> {
     std::vector<Problem> fixed;
     if (GetParam() == Size::small) fixed = each_type_and_stride(use, floats_only);
     if (GetParam() == Size::sliding) add_long_rows(fixed, use, floats_only);
+    if (GetParam() == Size::apart) add_unit_axes_and_small_planes(fixed);
     if (GetParam() == Size::halving && use == Use::pooling) {
       fixed = halved_planes();
       add_halved_volumes(fixed);

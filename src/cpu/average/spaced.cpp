@@ -83,7 +83,7 @@ HWY_AFTER_NAMESPACE();
 namespace poolfold::cpu::average {
 namespace {
 
-// Under four channels take a store each. On wide pixels `disjoint` is as quick, and writes once.
+// With under four channels, each takes its own store. On wide pixels `disjoint` writes only once.
 double most_visits(const Descriptor& descriptor) {
   const int64_t inner = descriptor.geometry.inner();
   if (inner == 1) return 0.03;

@@ -71,7 +71,7 @@ template <class Bits>
 bool copy_listed(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch) {
   const List list(call.geometry, scratch);
   const int64_t pixels = call.geometry.pixels();
-  auto* const real_entries = reinterpret_cast<uint16_t*>(list.plane);
+  auto* const real_entries = reinterpret_cast<uint16_t*>(list.plane);  // one a pixel at most
   int64_t count = 0;
   for (int64_t i = 0; i < list.entries; ++i) {
     if (list.places[i] == pixels) continue;

@@ -52,7 +52,7 @@ class SpacedPooler {
         start[kDepth + i] *= call.geometry.axes[i].stride;
         starts_[i][count] = static_cast<Code>(start[kDepth + i]);
       }
-      pixels_[count] = static_cast<Code>(offset_of(start, code_pitches_));
+      indices_[count] = static_cast<Code>(offset_of(start, code_pitches_));
       offsets_[count] = offset_of(start, call.x_pitches);
       farthest_ = std::max(farthest_, offsets_[count++]);
     });
@@ -141,7 +141,7 @@ class SpacedPooler {
     for (int64_t i = 0; i < count; i += kN) {
       Winner<D, true> best{hn::Load(D(), values_ + i), hn::Load(DI(), codes_ + i)};
       if (coding == Codes::indices)
-        best.code += hn::Load(DI(), pixels_ + i) + hn::Set(DI(), static_cast<Code>(origin));
+        best.code += hn::Load(DI(), indices_ + i) + hn::Set(DI(), static_cast<Code>(origin));
       with_lanes(D(), count - i, [&](auto lanes) POOLFOLD_INLINE {
         if (coding == Codes::none)
           return Number<T>::write(best.value, D(), y.data + dst + i, lanes);
@@ -158,7 +158,7 @@ class SpacedPooler {
   // Where each window starts: in x, on each axis, and as an index.
   int64_t offsets_[kBatch], farthest_ = 0;
   HWY_ALIGN Code starts_[3][kBatch] = {};
-  HWY_ALIGN Code pixels_[kBatch] = {};
+  HWY_ALIGN Code indices_[kBatch] = {};
   HWY_ALIGN Stored<T> run_[kBatch] = {};
   HWY_ALIGN typename Number<T>::Lane values_[kBatch];
   HWY_ALIGN Code codes_[kBatch];

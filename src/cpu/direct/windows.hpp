@@ -86,7 +86,7 @@ inline bool windows_overlap(const Geometry& geometry) {
   });
 }
 
-// Windows that don't overlap, and leave some of the image between them.
+// Windows that don't overlap, and leave over a tenth of the image between them.
 inline bool has_windows_apart(const Geometry& geometry) {
   return !windows_overlap(geometry) && visits_per_element(geometry) < 0.9;
 }

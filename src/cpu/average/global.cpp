@@ -123,15 +123,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace poolfold::cpu::average {
 
-Outcome global(const Descriptor& given, const PlanContext& context) {
-  if (const auto declined = direct::check_lanes(given, context)) return *declined;
-  if (!given.geometry.is_global()) return Declined{"a window is not the whole plane"};
-  // An axis of one element adds nothing to the order of a sum, and would leave lanes idle.
-  Descriptor descriptor = given;
-  Geometry& geometry = descriptor.geometry;
-  for (const size_t i : {0, 1, 0}) {
-    if (geometry.axes[i + 1].extent == 1) std::swap(geometry.axes[i], geometry.axes[i + 1]);
-  }
+Outcome global(const Descriptor& descriptor, const PlanContext& context) {
+  if (const auto declined = direct::check_lanes(descriptor, context)) return *declined;
+  const Geometry& geometry = descriptor.geometry;
+  if (!geometry.is_global()) return Declined{"a window is not the whole plane"};
   const auto& [depth, height, width] = geometry.axes;
   const int64_t lanes = direct::lanes_of(descriptor, context);
   const bool adjoint = descriptor.writes_image();

@@ -23,14 +23,15 @@ std::int64_t reported_cache_bytes() {
 }
 
 // Below this size, software prefetches only slow a call down. That holds in the last level of
-// Intel's servers from Sapphire Rapids on, and of Zen 5, which is AMD's first with VP2INTERSECT.
+// Intel's servers from Sapphire Rapids on, and in a core of Zen 5, which is AMD's first with
+// VP2INTERSECT. Its last level would gain too if a call were repeated, but between a model's other
+// layers some tensors have left it, and pooling then takes up to twice as long.
 std::int64_t bytes_left_to_hardware() {
 #ifdef __x86_64__
   __builtin_cpu_init();
   if (__builtin_cpu_is("intel") && __builtin_cpu_supports("avx512bf16"))
     return std::max<std::int64_t>(0, reported_cache_bytes() / 2);
-  if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx512vp2intersect"))
-    return cache_share(reported_cache_bytes(), usable_cpus());
+  if (__builtin_cpu_is("amd") && __builtin_cpu_supports("avx512vp2intersect")) return kCoreBytes;
 #endif
   return 0;
 }

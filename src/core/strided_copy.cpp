@@ -59,25 +59,57 @@ Row zipped(Row even, Row odd, std::index_sequence<kLane...> /*lanes*/) {
   return Row{(kLane % 2 == 0 ? even : odd)[kFirst + kLane / 2]...};
 }
 
-// Each round zips the first half of the rows with the second.
+// Transposes the vectors' elements, taken as `kHeight` rows, which is a power of two. Each round
+// zips the first half of the vectors with the second.
+template <int64_t kHeight, class Row, size_t kCount>
+[[gnu::always_inline]] inline void transpose(Row (&vectors)[kCount]) {
+  constexpr size_t kSide = sizeof(Row) / sizeof(vectors[0][0]), kHalf = kCount / 2;
+  constexpr auto kLanes = std::make_index_sequence<kSide>();
+#pragma GCC unroll 5
+  for (int64_t round = 1; round < kHeight; round *= 2) {
+    Row next[kCount];
+#pragma GCC unroll 8
+    for (size_t v = 0; v < kHalf; ++v) {
+      next[2 * v] = zipped<0>(vectors[v], vectors[kHalf + v], kLanes);
+      next[2 * v + 1] = zipped<kSide / 2>(vectors[v], vectors[kHalf + v], kLanes);
+    }
+#pragma GCC unroll 16
+    for (size_t v = 0; v < kCount; ++v) vectors[v] = next[v];
+  }
+}
+
 template <class Bits>
 void transpose_square(const std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch) {
   using Row [[gnu::vector_size(kSquareBytes)]] = Bits;
-  constexpr int64_t kSide = kSquareBytes / sizeof(Bits), kHalf = kSide / 2;
-  constexpr auto kLanes = std::make_index_sequence<kSide>();
+  constexpr int64_t kSide = kSquareBytes / sizeof(Bits);
   Row rows[kSide];
   for (int64_t r = 0; r < kSide; ++r) std::memcpy(&rows[r], from + r * from_pitch, sizeof(Row));
-#pragma GCC unroll 4
-  for (int64_t round = 1; round < kSide; round *= 2) {
-    Row next[kSide];
-#pragma GCC unroll 8
-    for (int64_t r = 0; r < kHalf; ++r) {
-      next[2 * r] = zipped<0>(rows[r], rows[kHalf + r], kLanes);
-      next[2 * r + 1] = zipped<kHalf>(rows[r], rows[kHalf + r], kLanes);
-    }
-    std::memcpy(rows, next, sizeof(rows));
-  }
+  transpose<kSide>(rows);
   for (int64_t r = 0; r < kSide; ++r) std::memcpy(to + r * to_pitch, &rows[r], sizeof(Row));
+}
+
+// The pixels that `split_channels` takes at a time, which fill two vectors of each channel.
+constexpr int64_t pixels_in_split(int64_t element_bytes) {
+  return 2 * kSquareBytes / element_bytes;
+}
+
+// From dense pixels of a few channels, as in an RGB image, to a row for each channel. The last
+// step overlaps the one before.
+template <class Bits, int64_t kChannels>
+void split_channels(int64_t pixels, const std::byte* from, std::byte* to, int64_t to_pitch) {
+  using Row [[gnu::vector_size(kSquareBytes)]] = Bits;
+  constexpr int64_t kSize = sizeof(Bits), kPixels = pixels_in_split(kSize);
+  for (int64_t next = 0; next < pixels; next += kPixels) {
+    const int64_t first = std::min(next, pixels - kPixels) * kSize;
+    Row vectors[2 * kChannels];
+#pragma GCC unroll 8
+    for (int64_t v = 0; v < 2 * kChannels; ++v)
+      std::memcpy(&vectors[v], from + first * kChannels + v * kSquareBytes, kSquareBytes);
+    transpose<kPixels>(vectors);
+#pragma GCC unroll 8
+    for (int64_t v = 0; v < 2 * kChannels; ++v)
+      std::memcpy(to + v / 2 * to_pitch + first + v % 2 * kSquareBytes, &vectors[v], kSquareBytes);
+  }
 }
 
 // Whether rows so far apart fall into one or two sets of the cache.
@@ -125,6 +157,12 @@ void copy_tile(CopyAxis rows, CopyAxis row, const std::byte* from, std::byte* to
   if (row.to != kSize) return copy_by(row.from, row.to);
   if (row.from == -kSize) return copy_by(std::integral_constant<int64_t, -kSize>(), kNext);
   if (row.from == 0) return copy_by(std::integral_constant<int64_t, 0>(), kNext);
+  const bool has_dense_pixels = rows.from == kSize && row.from == rows.count * kSize;
+  if (!kSwaps && has_dense_pixels && row.count >= pixels_in_split(kSize)) {
+    if (rows.count == 2) return split_channels<Bits, 2>(row.count, from, to, rows.to);
+    if (rows.count == 3) return split_channels<Bits, 3>(row.count, from, to, rows.to);
+    if (rows.count == 4) return split_channels<Bits, 4>(row.count, from, to, rows.to);
+  }
   if (!kSwaps && has_squares(rows, row, kSize)) return transpose_tile<Bits>(rows, row, from, to);
   if (row.from != kSize) return copy_by(row.from, kNext);
   if (kSwaps) return copy_by(kNext, kNext);

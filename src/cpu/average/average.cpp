@@ -73,7 +73,7 @@ Estimate estimate(const Passes& passes, const Extents& outputs, int64_t sum_byte
           (sum.axis().spacing == Spacing::even || sum.outputs() % outputs[kWidth] == 0);
       if (!keeps_table) cycles += kPerTableEntry * outputs[kWidth];
     }
-    if (pass.method == Method::chains && terms > kRadix)
+    if (pass.method == Method::chains && terms > kRadix && !pass.reads_padding)
       cycles += kPerLongEdge * share_of_edges(passes.sum_on(pass.dim)) * outputs[pass.dim];
     // Each tile of a long row finds the terms of its adaptive windows anew.
     const Axis& axis = passes.sum_on(pass.dim).axis();

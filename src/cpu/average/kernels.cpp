@@ -81,9 +81,18 @@ void add_taps(const Chain& chain) {
   const int64_t ahead =
       offsets[std::max<int64_t>(kTaps - 1, 0)] + distance_ahead<In>(chain.run, chain.loops[0].src);
   const bool prefetches = chain.src.is_tensor;
+  // Where the taps are one stretch of a tensor and no later sum shares them, each brings new lines.
+  const int64_t stretch = kTaps * chain.run;
+  const bool reads_stretches = prefetches && kTaps > 1 && offsets[1] - offsets[0] == chain.run &&
+                               chain.loops[0].src >= stretch;
+  const int64_t past_stretch = std::max(kAlong<In> / 2, stretch);
   write_chain<In, Out>(chain, [&](auto row, int64_t x, auto lanes) POOLFOLD_INLINE {
     const auto terms = row + x;
-    if (prefetches) prefetch(terms.data, ahead);
+    if (reads_stretches) {
+      POOLFOLD_EACH_BELOW(t, kTaps) prefetch_near(terms.data + past_stretch, offsets[t]);
+    } else if (prefetches) {
+      prefetch(terms.data, ahead);
+    }
     auto sum = hn::Zero(d);
     POOLFOLD_EACH_BELOW(t, kTaps) {
       const auto term = Number<In>::read(d, terms, offsets[t], lanes);
@@ -170,8 +179,10 @@ Wide<In> sum_adjacent(Memory<Stored<In>> row, int64_t first, Range terms, Range 
     const int64_t at = terms.begin + done;
     hn::Vec<D> v[kRadix];
     if (begin <= at && at + kStep <= end) {
-      POOLFOLD_EACH_BELOW(i, kRadix)
+      POOLFOLD_EACH_BELOW(i, kRadix) {
         v[i] = Number<In>::read(d, row, first + at + i * kLanes<D>, Whole{});
+        prefetch_along(row.data + first + at, i * kLanes<D>);
+      }
     } else {
       POOLFOLD_EACH_BELOW(i, kRadix) {
         const int64_t term = at + i * kLanes<D>;

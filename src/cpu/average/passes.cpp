@@ -34,11 +34,25 @@ Pass across_lanes(const AxisSum& sum, size_t dim) {
   return cheapest_sum(sum, dim, terms * sum.outputs());
 }
 
+bool has_little_padding(const Axis& axis) {
+  return axis.span() + axis.before <= 4 * axis.extent + 64;
+}
+
+// Chains set each output up anew that has padding among many terms. On few lanes, that takes longer
+// than adding the zeros.
+Pass with_cheap_edges(Pass pass, const AxisSum& sum, int64_t vectors) {
+  constexpr int64_t kMostLoads = 512;  // for one output
+  const int64_t terms = sum.most_terms();
+  if (terms > kRadix && vectors <= kMostLoads / terms && sum.axis().spacing == Spacing::even)
+    pass.reads_padding |= has_little_padding(sum.axis());
+  return pass;
+}
+
 // For a width whose elements are adjacent.
 std::vector<Pass> along_lanes(const AxisSum& sum, bool adjoint, int64_t lanes, int64_t rows) {
   const Axis& axis = sum.axis();
   const auto [period, shift] = sum.period();
-  const bool little_padding = axis.span() + axis.before <= 4 * axis.extent + 64;
+  const bool little_padding = has_little_padding(axis);
   const bool dense = axis.dilation == 1;
   const Pass pass = across_lanes(sum, kWidth);
   if (axis.spacing == Spacing::even && period == 1 && shift <= kMaxRunStride && little_padding) {
@@ -59,7 +73,8 @@ std::vector<Pass> along_lanes(const AxisSum& sum, bool adjoint, int64_t lanes, i
   const int64_t shortest = rows >= lanes / 2 ? 64 : axis.spacing == Spacing::even ? 16 : 1;
   if (!adjoint && dense && pass.method == Method::chains && axis.kernel >= shortest)
     return {{Method::windows}};
-  return {{Method::transpose}, pass, {Method::untranspose}};
+  const Pass across_rows = adjoint ? with_cheap_edges(pass, sum, ceil_div(rows, lanes)) : pass;
+  return {{Method::transpose}, across_rows, {Method::untranspose}};
 }
 
 }  // namespace
@@ -78,9 +93,12 @@ Passes::Passes(const Descriptor& descriptor, const PlanContext& context)
     if (dim != kWidth && sum_on(dim).axis().is_identity()) continue;
     const Extents windows = pooled_extents(geometry);
     const int64_t rows = volume(windows) / windows[kWidth];
+    Pass across = across_lanes(sum_on(dim), dim);
+    const int64_t vectors = ceil_div(volume(windows) / windows[dim], lanes);
+    if (adjoint) across = with_cheap_edges(across, sum_on(dim), vectors);
     for (const Pass& pass : dim == kWidth && geometry.inner() == 1 && lanes > 1
                                 ? along_lanes(sum_on(dim), adjoint, lanes, rows)
-                                : std::vector{across_lanes(sum_on(dim), dim)}) {
+                                : std::vector{across}) {
       if (pass.reads_padding && (list.empty() || writes_rows(list.back()))) list.push_back({});
       list.push_back(pass);
     }

@@ -36,6 +36,12 @@ Outcome disjoint(const Descriptor& descriptor, const PlanContext& context);
 // The gradient of windows that lie far apart, in either layout.
 Outcome spaced(const Descriptor& descriptor, const PlanContext& context);
 
+// Declines the windows that neither of those two takes.
+inline std::optional<Declined> check_disjoint(const Geometry& geometry) {
+  if (!direct::windows_overlap(geometry) && !direct::has_gaps(geometry)) return std::nullopt;
+  return Declined{"the windows overlap or have gaps"};
+}
+
 // Whether the pixels are those on which `disjoint` beats the others.
 bool copies_pixels_quickly(const Descriptor& descriptor, const PlanContext& context);
 

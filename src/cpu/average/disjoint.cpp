@@ -16,22 +16,12 @@ namespace {
 
 #if HWY_TARGET != HWY_SCALAR
 
-// The last vector moves back to be whole.
-template <class D, class F>
-HWY_INLINE void for_each_vector(D /*d*/, int64_t count, F f) {
-  const int64_t last = count - kLanes<D>;
-  int64_t at = 0;
-  for (; at + (kBlock - 1) * kLanes<D> <= last; at += kBlock * kLanes<D>)
-    POOLFOLD_EACH(v) f(at + v * kLanes<D>);
-  for (; at < count; at += kLanes<D>) f(std::min(at, last));
-}
-
 template <class T>
 HWY_INLINE void divide(Memory<Stored<T>> grad, Wide<T> divisor, Stored<T>* shares,
                        int64_t channels) {
   const typename Number<T>::D d;
   const auto divisors = hn::Set(d, divisor);
-  for_each_vector(d, channels, [&](int64_t c) POOLFOLD_INLINE {
+  for_each_whole_vector(d, channels, [&](int64_t c) POOLFOLD_INLINE {
     Number<T>::write_sum(Number<T>::read(d, grad, c, Whole{}) / divisors, d, shares + c, Whole{});
   });
 }
@@ -42,7 +32,7 @@ HWY_INLINE void share_out(const Element* shares, Element* pixel, int64_t pixels,
                           Lanes lanes) {
   const hn::ScalableTag<Element> bits;
   for (; pixels > 0; --pixels, pixel += channels) {
-    for_each_vector(bits, channels, [&](int64_t c) POOLFOLD_INLINE {
+    for_each_whole_vector(bits, channels, [&](int64_t c) POOLFOLD_INLINE {
       store(hn::LoadU(bits, shares + c), bits, pixel + c, lanes);
     });
   }
@@ -117,8 +107,7 @@ Outcome disjoint(const Descriptor& given, const PlanContext& context) {
   if (const auto declined = direct::check_vectors(given, context)) return *declined;
   Descriptor descriptor = given;
   const Geometry& geometry = descriptor.geometry = without_identities(given.geometry);
-  if (direct::windows_overlap(geometry) || direct::has_gaps(geometry))
-    return Declined{"the windows overlap or have gaps"};
+  if (const auto declined = check_disjoint(geometry)) return *declined;
   const int64_t inner = geometry.inner(), bytes = size_of(descriptor.dtype);
   if (inner < lane_count(context.isa, bytes) || inner > kMostDisjointChannels)
     return Declined{"a pixel fills no vector, or outgrows the cache"};

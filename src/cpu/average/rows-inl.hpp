@@ -22,6 +22,16 @@ HWY_INLINE void for_each_column(D /*d*/, int64_t count, F f) {
   if (kLanes < D >> 1 && whole < count) f(whole, Partial(count - whole));
 }
 
+// Calls `f(at)` for each vector of a run that fills at least one. The last moves back to be whole.
+template <class D, class F>
+HWY_INLINE void for_each_whole_vector(D /*d*/, int64_t count, F f) {
+  const int64_t last = count - kLanes<D>;
+  int64_t at = 0;
+  for (; at + (kBlock - 1) * kLanes<D> <= last; at += kBlock * kLanes<D>)
+    POOLFOLD_EACH(v) f(at + v * kLanes<D>);
+  for (; at < count; at += kLanes<D>) f(std::min(at, last));
+}
+
 // Adjacent vectors of channels, whose order among the lanes does not matter. Two of bfloat16 are
 // then the low and the high halves of one load, and need no shuffle either way.
 template <class T, class D, int64_t kCount>

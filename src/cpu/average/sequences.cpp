@@ -210,7 +210,7 @@ namespace {
 
 bool goes_on_into_next_row(const Axis& width) {
   return width.spacing == Spacing::even && !direct::has_padded_windows(width) &&
-         (width.windows == 1 || width.windows * width.stride == width.extent);
+         (width.windows == 1 || direct::strides_into_next_row(width));
 }
 
 // Rows whose windows go on evenly into the next are one long row.
@@ -231,7 +231,7 @@ bool is_cheapest(const Geometry& geometry, int64_t lanes) {
   const bool has_few_rows = geometry.outer() < lanes;
   if (width.spacing == Spacing::adaptive) return width.kernel > (has_few_rows ? kRadix : 32);
   if (width.windows == 1) return width.kernel > kRadix && width.kernel <= 384;
-  const bool has_few_ends = width.windows >= 64 || width.windows * width.stride == width.extent;
+  const bool has_few_ends = width.windows >= 64 || direct::strides_into_next_row(width);
   if (lanes <= kRadix && width.kernel == 4 && width.stride == 4 && width.before == 0 &&
       has_few_ends)
     return true;

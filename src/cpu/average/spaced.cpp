@@ -7,6 +7,7 @@
 #include <hwy/foreach_target.h>
 
 #include "cpu/average/average.hpp"
+#include "cpu/average/rows-inl.hpp"
 #include "cpu/direct/runs-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -22,7 +23,7 @@ bool share_apart(const Call& call, const Pointers& tensors, const Box& tile,
   const D d;
   const Axes axes = call.geometry.axes;
   const Pitches pitches = call.x_pitches;
-  const int64_t channels = call.geometry.inner(), last = channels - kLanes<D>;
+  const int64_t channels = call.geometry.inner();
   const auto grad = memory_of<T>(tensors[0], 0);
   auto* const image = static_cast<Stored<T>*>(tensors[1]);
   fill_with_zeros(image + offset_of(corner_of(tile), pitches), volume(extents_of(tile)),
@@ -45,8 +46,7 @@ bool share_apart(const Call& call, const Pointers& tensors, const Box& tile,
       if (w == windows.begin || !has_one_factor)
         divisor = hn::Set(d, divisor_of<Wide<T>>(call.divisor, axes, {at[kDepth], at[kHeight], w}));
       const Range columns = pixels_of(2, w);
-      for (int64_t next = 0; next < channels; next += kLanes<D>) {
-        const int64_t c = std::min(next, last);  // The last vector moves back to be whole.
+      for_each_whole_vector(d, channels, [&](int64_t c) POOLFOLD_INLINE {
         const auto share =
             Number<T>::rounded(Number<T>::read(d, terms, w * channels + c, Whole{}) / divisor, d);
         for (int64_t plane = planes.begin; plane < planes.end; ++plane) {
@@ -56,7 +56,7 @@ bool share_apart(const Call& call, const Pointers& tensors, const Box& tile,
               Number<T>::write(share, d, row + column * channels, Whole{});
           }
         }
-      }
+      });
     }
   });
   return true;
@@ -97,8 +97,7 @@ Outcome spaced(const Descriptor& given, const PlanContext& context) {
   if (const auto declined = direct::check_vectors(given, context)) return *declined;
   Descriptor descriptor = given;
   const Geometry& geometry = descriptor.geometry = without_identities(given.geometry);
-  if (direct::windows_overlap(geometry) || direct::has_gaps(geometry))
-    return Declined{"the windows overlap or have gaps"};
+  if (const auto declined = check_disjoint(geometry)) return *declined;
   if (!context.ignores_cost && direct::visits_per_element(geometry) > most_visits(descriptor))
     return Declined{"the windows are close"};
   const Extents pixels = image_extents(geometry);

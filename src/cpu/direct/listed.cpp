@@ -158,8 +158,7 @@ bool has_few_copies(const Descriptor& descriptor) {
   const Geometry& geometry = descriptor.geometry;
   const Axis& width = geometry.axes[2];
   if (!has_windows_apart(geometry) || (width.stride == 1 && width.windows > 2)) return false;
-  if (is_sequence(geometry) && width.stride <= 4 && width.windows * width.stride == width.extent)
-    return false;
+  if (is_sequence(geometry) && has_shuffled_joined_rows(width)) return false;
   const bool has_phases = descriptor.kind == Kind::fold && width.stride >= 5 && width.kernel >= 3;
   return geometry.windows() <= 100 || (has_phases && width.windows < 32);
 }

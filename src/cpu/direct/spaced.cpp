@@ -180,8 +180,17 @@ HWY_AFTER_NAMESPACE();
 namespace poolfold::cpu::direct {
 namespace {
 
-// The later kernels pay for each row of windows, and for each window by its stride, as they shuffle
-// only strides up to 4. Their costs are counted in this kernel's taps.
+// What a window costs the later kernels, counted in this kernel's taps. They pay for each row of
+// windows, and for each window by its stride.
+int64_t cost_in_whole_vectors(const Axis& width, bool has_indices) {
+  const bool is_shuffled = width.stride <= kMaxLaneStride, is_halved = width.stride == 2;
+  const int64_t per_stride = is_halved ? 0 : is_shuffled ? 3 : 9;
+  const int64_t per_window = has_indices ? 2 * per_stride + 1 : per_stride;
+  if (has_shuffled_joined_rows(width)) return per_window;
+  const int64_t per_row = is_halved && !has_indices ? 6 : 16;
+  return per_window + per_row / width.windows;
+}
+
 bool beats_whole_vectors(const Descriptor& descriptor) {
   constexpr int64_t kFewestWindows = 2048;  // that pay for the lists
   const Geometry& geometry = descriptor.geometry;
@@ -192,13 +201,9 @@ bool beats_whole_vectors(const Descriptor& descriptor) {
     return has_indices && geometry.inner() <= 4 && geometry.taps() <= 4 &&
            width.stride > width.kernel;
   if (descriptor.codes == Codes::none)
-    return width.stride > 4 && visits_per_element(geometry) < 0.2 &&
+    return width.stride > kMaxLaneStride && visits_per_element(geometry) < 0.2 &&
            geometry.taps() <= 1 + 12 / width.windows;
-  const bool joins_rows = width.stride <= 4 && width.windows * width.stride == width.extent;
-  const int64_t per_row = joins_rows ? 0 : width.stride > 2 || has_indices ? 16 : 6;
-  const int64_t per_window = width.stride > 4 ? 9 : width.stride > 2 ? 3 : 0;
-  return geometry.taps() <=
-         (has_indices ? 2 * per_window + 1 : per_window) + per_row / width.windows;
+  return geometry.taps() <= cost_in_whole_vectors(width, has_indices);
 }
 
 }  // namespace
@@ -207,8 +212,7 @@ Outcome spaced(const Descriptor& descriptor, const PlanContext& context) {
   if (const auto declined = check_pooling(descriptor, context)) return *declined;
   const Geometry& geometry = descriptor.geometry;
   if (descriptor.depth_outermost) return Declined{"the results of a batch are not adjacent"};
-  if (descriptor.codes == Codes::match && context.expects_nan)
-    return Declined{"x holds a NaN, or y is not its maximum"};
+  if (descriptor.codes == Codes::match && context.expects_nan) return kExpectsNan;
   if (geometry.taps() > 255) return Declined{"a window has over 255 taps"};
   if (!context.ignores_cost && !beats_whole_vectors(with_whole_rows_merged(descriptor)))
     return Declined{"the windows are close, large or few"};

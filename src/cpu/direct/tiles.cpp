@@ -73,7 +73,7 @@ std::optional<Declined> check_decoding(const Descriptor& descriptor, const PlanC
 std::optional<Declined> check_poisoned_pooling(const Descriptor& descriptor,
                                                const PlanContext& context) {
   if (!is_float(descriptor.dtype)) return Declined{"the type is no float"};
-  if (context.expects_nan) return Declined{"x holds a NaN, or y is not its maximum"};
+  if (context.expects_nan) return kExpectsNan;
   return check_pooling(descriptor, context);
 }
 

@@ -35,6 +35,8 @@ struct Tiling {
   int64_t cost_per_byte = 1;  // 1 is a copy
 };
 
+inline constexpr Declined kExpectsNan{"x holds a NaN, or y is not its maximum"};
+
 // The reason why no direct vector kernel takes the call, if there is one.
 std::optional<Declined> check_lanes(const Descriptor& descriptor, const PlanContext& context);
 

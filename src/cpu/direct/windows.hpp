@@ -4,6 +4,7 @@
 #include "core/descriptor.hpp"
 #include "cpu/box.hpp"
 #include "cpu/runtime/cache_size.hpp"
+#include "cpu/simd/kernels.hpp"
 
 namespace poolfold::cpu::direct {
 
@@ -66,6 +67,16 @@ inline bool has_padded_windows(const Axis& axis) {
 
 inline bool has_gaps_or_padding(const Axis& axis) {
   return axis.dilation > 1 || has_padded_windows(axis);
+}
+
+// Whether the next row's first window lies a stride after this row's last.
+inline bool strides_into_next_row(const Axis& width) {
+  return width.windows * width.stride == width.extent;
+}
+
+// Whether a tile program takes all rows as one, and shuffles their windows' taps.
+inline bool has_shuffled_joined_rows(const Axis& width) {
+  return width.stride <= kMaxLaneStride && strides_into_next_row(width);
 }
 
 // Whether each element under an axis with stride 1 is the first or the last tap of some window.

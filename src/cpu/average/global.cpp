@@ -130,8 +130,11 @@ Outcome global(const Descriptor& descriptor, const PlanContext& context) {
   const auto& [depth, height, width] = geometry.axes;
   const int64_t lanes = direct::lanes_of(descriptor, context);
   const bool adjoint = descriptor.writes_image();
-  if (adjoint && !context.ignores_cost && copies_pixels_quickly(descriptor, context) &&
-      !check_vector_geometry(descriptor))
+  // Short pixels are copied in longer stretches here, while those stay cached.
+  const bool has_stretches =
+      descriptor.pixel_bytes() <= 512 && context.residence != Residence::memory;
+  if (adjoint && !context.ignores_cost && !has_stretches &&
+      copies_pixels_quickly(descriptor, context) && !check_vector_geometry(descriptor))
     return Declined{"`disjoint` writes such pixels faster"};
   if (!adjoint) {
     if (geometry.inner() > 1 || depth.extent > kRadix ||

@@ -46,6 +46,7 @@ HWY_INLINE void write_chain(const Chain& chain, Sum sum) {
   const auto* const row_divisors = reinterpret_cast<const Wide<Out>*>(chain.divisors.rows);
   const auto* const lane_divisors = reinterpret_cast<const Wide<Out>*>(chain.divisors.lanes);
   const int64_t ahead = distance_ahead<Out>(run, rows.dst);
+  const bool writes_tensor = chain.dst.is_tensor;
   const auto each_row = [&, rows = rows, planes = planes](auto divides) POOLFOLD_INLINE {
     for (int64_t plane = 0; plane < planes.count; ++plane) {
       auto from = src + plane * planes.src;
@@ -55,8 +56,8 @@ HWY_INLINE void write_chain(const Chain& chain, Sum sum) {
         const auto divisor = hn::Set(d, divides ? row_divisors[at] : 1);
         for_each_column(d, run, [&](int64_t x, auto lanes) POOLFOLD_INLINE {
           auto result = sum(from, x, lanes);
+          if (divides || writes_tensor) prefetch(to + ahead, x);
           if (divides) {
-            prefetch(to + ahead, x);
             const auto by =
                 lane_divisors ? divisor * with_idle_ones(d, hn::LoadU(d, lane_divisors + x), lanes)
                               : divisor;

@@ -42,8 +42,9 @@ struct PairedRows {
     }
   }
 
-  // Two vectors of each row, further along.
-  HWY_INLINE void prefetch(const Stored<T>* x) const {
+  // A vector of windows and two of each row, further along.
+  HWY_INLINE void prefetch(const Stored<T>* x, const Stored<T>* y) const {
+    prefetch_near(y, kAlong<T> / 4);
     POOLFOLD_EACH_BELOW(i, kRows) prefetch_next(x + offsets[i] + kAlong<T>, 2 * kN);
   }
 
@@ -149,24 +150,28 @@ bool average_pairs(const Call& call, const Pointers& tensors, const Box& tile,
   const int64_t windows = tile[kWidth].size(), whole = windows & -kN, rest = windows - whole;
   const auto each_row = [&](auto f)
                             POOLFOLD_INLINE { for_each_row<T, kAdjoint>(call, tensors, tile, f); };
+  const bool prefetches = call.prefetches_beyond_core();
   const auto along_rows = [&](auto finish) POOLFOLD_INLINE {
     each_row([&](auto x, auto y) POOLFOLD_INLINE {
-      for (int64_t i = 0; i < whole; i += kN)
+      for (int64_t i = 0; i < whole; i += kN) {
+        if (prefetches) rows.prefetch(x.data + 2 * i, y.data + i);
         rows.template along<kAdjoint>(x, y, i, Whole{}, Whole{}, Whole{});
+      }
+      if (prefetches && rest > 0) rows.prefetch(x.data + 2 * whole, y.data + whole);
       finish(x, y);
     });
   };
-  const auto across_channels = [&](auto prefetches) POOLFOLD_INLINE {
+  const auto across_channels = [&](auto fetches) POOLFOLD_INLINE {
     each_row([&](auto x, auto y) POOLFOLD_INLINE {
       for (int64_t at = 0; at < windows * inner; at += inner) {
         for_each_column(D(), inner, [&](int64_t c, auto lanes) POOLFOLD_INLINE {
-          if (decltype(prefetches)::value) rows.prefetch(x.data + 2 * (at + c));
+          if (fetches) rows.prefetch(x.data + 2 * (at + c), y.data + at + c);
           rows.template across<kAdjoint>(x, y, 2 * at + c, 2 * at + inner + c, at + c, lanes);
         });
       }
     });
   };
-  if (inner > 1 && !kAdjoint && call.residence == Residence::memory) {
+  if (inner > 1 && prefetches) {
     across_channels(std::true_type());
   } else if (inner > 1) {
     across_channels(std::false_type());

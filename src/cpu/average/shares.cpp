@@ -62,7 +62,8 @@ class ShareRows {
         columns_(columns.size()),
         channels_(call.geometry.inner()),
         pitch_(round_up(channels_, kN)),
-        streams_(call.streams_pixels()) {}
+        streams_(call.streams_pixels()),
+        prefetches_(call.prefetches_beyond_core()) {}
 
   // Calls `f(channel, at)` for each vector of a pixel, with its place in scratch.
   template <class F>
@@ -83,6 +84,7 @@ class ShareRows {
         divisor = hn::Set(D(), divisor_of<Wide<T>>(call.divisor, axes, {d, h, w}));
       const auto window = grad + w * self.channels_;
       self.for_each_vector([&](int64_t channel, int64_t at) POOLFOLD_INLINE {
+        if (self.prefetches_) prefetch_near(window.data + kAlong<T>, channel);
         hn::Store(Number<T>::read(D(), window, channel, Whole{}) / divisor, D(), shares + at);
       });
     }
@@ -108,6 +110,8 @@ class ShareRows {
                 sum += hn::Load(D(), rows[h] + first + (w + 1) * self.pitch_ + at);
               total += sum;
             }
+            if (std::is_same_v<decltype(stores), Whole> && self.prefetches_)
+              prefetch_near(pixel + kAlong<T> / 2, channel);
             Number<T>::write_sum(total, D(), pixel + channel, stores);
           });
         };
@@ -129,7 +133,7 @@ class ShareRows {
   direct::CoverWalk first_column_;
   Range windows_;
   int64_t columns_, channels_, pitch_;
-  bool streams_;
+  bool streams_, prefetches_;
 };
 
 direct::Kernel choose_kernel(const Descriptor& descriptor) {

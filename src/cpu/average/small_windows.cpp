@@ -34,7 +34,7 @@ struct Sweeping {
         channels(call.geometry.inner()),
         src_step(call.geometry.axes[2].stride * channels),
         pace(call, channels, prefetches_per_window),
-        is_paced(pace.step > 0 && call.residence == Residence::memory),
+        is_paced(pace.step > 0 && call.prefetches_beyond_core()),
         streams(call.streams_pixels()) {
     for (size_t i = 0; i < 3; ++i)
       tap_pitches[i] = call.geometry.axes[i].dilation * call.x_pitches[kDepth + i];
@@ -60,6 +60,7 @@ struct Sweeping {
           if (waits_for_memory.value && streams_blocks) {
             sums.write_quotients(divisor, y + run.dst + channel, Streamed{});
           } else {
+            if (waits_for_memory) prefetch_next(y + run.dst + channel + kAlong<T> / 4, kChannels);
             sums.write_quotients(divisor, y + run.dst + channel, lanes);
           }
           if (channel == last) break;
@@ -88,6 +89,7 @@ template <class T>
 struct Method {
   void (*average)(const Sweeping<T>& sweeping, const Run<T>& run) = nullptr;
   int64_t prefetches = 0;  // of a window with all its taps
+  int64_t pixels = 0;      // that those cover
 };
 
 // The last `kAxes` axes are pooled.
@@ -98,7 +100,8 @@ struct AnyTaps {
   static constexpr int64_t kLines = ceil_div(kChannels * sizeof(T), kCacheLine);
 
   static Method<T> method(const Geometry& geometry) {
-    return {average, ceil_div(geometry.inner(), kChannels) * kLines * geometry.taps()};
+    return {average, ceil_div(geometry.inner(), kChannels) * kLines * geometry.taps(),
+            geometry.taps()};
   }
 
   static void average(const Sweeping<T>& given, const Run<T>& run) {
@@ -142,7 +145,7 @@ struct UnrolledTaps {
   static constexpr int64_t kLines = ceil_div(kNewTaps * kChannels * sizeof(T), kCacheLine);
 
   static Method<T> method(const Geometry& geometry) {
-    return {average, ceil_div(geometry.inner(), kChannels) * kLines};
+    return {average, ceil_div(geometry.inner(), kChannels) * kLines, kNewTaps};
   }
 
   static void average(const Sweeping<T>& given, const Run<T>& run) {
@@ -194,11 +197,14 @@ Method<T> unrolled_taps(const Geometry& geometry) {
 
 // For windows with padding, and for those without.
 template <class T>
-std::pair<Method<T>, Method<T>> methods_for(const Geometry& geometry) {
+std::pair<Method<T>, Method<T>> methods_for(const Call& call) {
+  const Geometry& geometry = call.geometry;
   using D = typename Number<T>::D;
   const int64_t channels = geometry.inner();
-  const auto with = [](Method<T> any, Method<T> unrolled) {
-    return std::pair{any, unrolled.average ? unrolled : any};
+  const auto with = [&](Method<T> any, Method<T> unrolled) {
+    const bool falls_behind = call.prefetches_beyond_core() && unrolled.pixels < any.pixels &&
+                              unrolled.pixels < direct::pixels_per_stride(geometry);
+    return std::pair{any, unrolled.average && !falls_behind ? unrolled : any};
   };
   if constexpr (sizeof(hn::Vec<D>) > 16) {
     using Half = hn::Half<D>;
@@ -218,7 +224,7 @@ template <class T>
 bool average_windows(const Call& call, const Pointers& tensors, const Box& tile,
                      std::byte* /*scratch*/) {
   const Axes& axes = call.geometry.axes;
-  const auto methods = methods_for<T>(call.geometry);
+  const auto methods = methods_for<T>(call);
   const Sweeping<T> at_edges(call, tensors, methods.first.prefetches),
       within(call, tensors, methods.second.prefetches);
   const Range columns = tile[kWidth], inside = direct::whole_windows(axes[2]);

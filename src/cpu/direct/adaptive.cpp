@@ -63,6 +63,13 @@ class RowOfWindows {
   }
 
  private:
+  // The hardware follows few of the lanes' planes. Short ones prefetch the next vector of planes,
+  // and long ones go further along. It is 0 if nothing is prefetched.
+  int64_t distance_ahead(int64_t pitch) const {
+    if (!call_.prefetches_beyond_core()) return 0;
+    return pitch * sizeof(T) <= 2048 ? kN * pitch : 256 / sizeof(T);
+  }
+
   HWY_INLINE void keep(int64_t window, Winner<D, true> best) {
     hn::Store(best.value, D(), values_ + window * kN);
     hn::Store(best.code, DI(), codes_ + window * kN);
@@ -90,7 +97,10 @@ class RowOfWindows {
 
   void take_planes(Memory<Stored<T>> row, int64_t index, int64_t planes) {
     const int64_t pitch = call_.x_pitches[kOuter], end = columns_[count_ - 1].end;
+    const int64_t ahead = distance_ahead(pitch);
     for (int64_t first = columns_[0].begin, unfinished = 0; first < end; first += kN) {
+      if (ahead > 0)
+        POOLFOLD_EACH_BELOW(i, kN) prefetch(row.data + ahead, i * pitch + first);
       hn::Vec<D> square[kN];
       with_lanes(D(), end - first, [&](auto lanes) POOLFOLD_INLINE {
         POOLFOLD_EACH_BELOW(i, kN)
@@ -108,10 +118,13 @@ class RowOfWindows {
   void write(int64_t at, int64_t channels) {
     const bool transposed = call_.geometry.inner() == 1;
     const int64_t pitch = call_.y_pitches[transposed ? kOuter : kWidth];
+    const int64_t ahead = distance_ahead(pitch);
     const auto write_vector = [&](int64_t to, hn::Vec<D> value, hn::Vec<D> code,
                                   int64_t count) POOLFOLD_INLINE {
       with_lanes(D(), count, [&](auto lanes) POOLFOLD_INLINE {
         Number<T>::write(value, D(), y_ + to, lanes);
+        if (ahead > 0) prefetch(y_ + ahead, to);
+        if (ahead > 0 && indices_) prefetch_next(indices_ + ahead + to, kN);
         if (indices_) write_codes(DI(), hn::BitCast(DI(), code), indices_, 8, to, lanes);
       });
     };

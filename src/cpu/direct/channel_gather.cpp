@@ -70,7 +70,7 @@ class ChannelGatherer {
         columns_(columns.size()),
         channels_(call.geometry.inner()),
         streams_(call.streams && channels_ % kChannels == 0),
-        prefetches_(call.residence == Residence::memory),
+        prefetches_(call.prefetches_beyond_core()),
         grad_(memory_of<T>(tensors[0], 0)),
         codes_(memory_of<uint8_t>(tensors[1], 0)),
         image_(static_cast<Stored<T>*>(tensors[2])) {}
@@ -146,6 +146,7 @@ class ChannelGatherer {
       take(channel, block);
       Stored<T>* to = pixel + channel;
       asm("" : "+r"(to));  // One address serves the block.
+      if (std::is_same_v<Lanes, Whole> && prefetches_) prefetch_next(to + kAhead / 2, kChannels);
       POOLFOLD_EACH_BELOW(v, kVectors) {
         if constexpr (kOverlap) {
           Number<T>::write_sum(block[v], D(), to + v * kLanes<D>, lanes);

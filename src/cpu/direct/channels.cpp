@@ -19,6 +19,8 @@ namespace {
 using direct::Batch;
 using direct::Row;
 
+constexpr int64_t kAhead = 1024;  // results, for prefetching
+
 // A reducer has the `State` of one vector of windows, which it opens at the first tap, takes each
 // other tap into, and closes into the results. This one has no codes, so its lanes can be narrow.
 template <class T>
@@ -44,11 +46,10 @@ struct ValueReducer {
   }
   template <class Lanes>
   HWY_INLINE void close(State best, int64_t dst, int64_t /*index*/, Lanes lanes) const {
+    prefetch_near(y, dst + kAhead);
     store(Key::to_bits(best.value), D(), y + dst, lanes);
   }
 };
-
-constexpr int64_t kAhead = 1024;  // results, for prefetching
 
 // `index` is what the window's start adds to a code.
 template <class DI, class Lanes>

@@ -52,15 +52,26 @@ bool fold_listed(const Call& call, const Pointers& tensors, const Box& tile, std
 
 template <class Bits>
 bool unfold_listed(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch) {
+  constexpr int64_t kPerLine = kCacheLine / sizeof(Bits), kAhead = 4096 / sizeof(Bits);
   const List list(call.geometry, scratch);
   const int64_t pixels = call.geometry.pixels();
   auto* const plane = reinterpret_cast<Bits*>(list.plane);
   plane[pixels] = 0;
+  const bool prefetches = call.prefetches_beyond_core();
   for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
-    std::copy_n(static_cast<const Bits*>(tensors[0]) + outer * pixels, pixels, plane);
+    const Bits* const x = static_cast<const Bits*>(tensors[0]) + outer * pixels;
+    std::copy_n(x, pixels, plane);
+    for (int64_t i = 0; prefetches && i < pixels; i += kPerLine)
+      prefetch(x + std::max(pixels, kAhead), i);
     Bits* const cols = static_cast<Bits*>(tensors[1]) + outer * list.entries;
+    int64_t i = 0;
+    for (;; i += kPerLine) {
+      if (prefetches) prefetch_near(cols + kAhead, i);
+      if (i + kPerLine > list.entries) break;
+      POOLFOLD_EACH_BELOW(j, kPerLine) cols[i + j] = plane[list.places[i + j]];
+    }
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < list.entries; ++i) cols[i] = plane[list.places[i]];
+    for (; i < list.entries; ++i) cols[i] = plane[list.places[i]];
   }
   return true;
 }

@@ -248,6 +248,9 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
       std::max(geometry.axes[1].kernel, geometry.axes[2].kernel) * pixel_bytes >= 20 << 10 &&
       geometry.taps() > 8 && !windows_overlap(geometry))
     return Declined{"a block of channels would take long strides through memory"};
+  if (descriptor.codes == Codes::indices && context.isa == Isa::avx2 && pixel_bytes >= 256 &&
+      context.residence == Residence::shared && geometry.taps() <= 49)
+    return Declined{"`channels` searches twice as many vectors at a time"};
   const bool taps_share_sets = pixel_bytes > 2 << 10;
   // Other kernels pay more for indices.
   if (descriptor.codes == Codes::indices && geometry.taps() <= (taps_share_sets ? 27 : 49) &&

@@ -256,13 +256,17 @@ namespace poolfold::cpu::direct {
 namespace {
 
 // Transposing pays later on long rows, which other kernels fill their lanes with.
-bool has_long_windows(const Geometry& geometry, Isa isa) {
+bool has_long_windows(const Descriptor& descriptor, Isa isa) {
+  const Geometry& geometry = descriptor.geometry;
   const auto& [depth, height, width] = geometry.axes;
   const bool transposes = geometry.inner() == 1;
   const auto [shorter, longer] = std::minmax(height.kernel, width.kernel);
-  if (shorter == 1 && !transposes) return longer >= 13;
+  if (shorter == 1) {
+    if (!transposes) return longer >= 10;
+    if (descriptor.codes == Codes::indices) return longer >= 5;
+    return isa == Isa::avx512 ? width.kernel >= 11 : longer >= 7;
+  }
   if (isa == Isa::avx512) return shorter >= (!transposes ? 6 : width.extent > 14 ? 9 : 5);
-  if (shorter == 1) return longer >= 7;
   return shorter >= (!transposes ? 5 : width.extent > 19 ? 6 : 4);
 }
 
@@ -291,7 +295,7 @@ Outcome scan(const Descriptor& descriptor, const PlanContext& context) {
       (transposes ? std::max(ceil_div(geometry.pixels(), 2), geometry.windows()) : 0);
   if (entries > kMostScratchBytes / (2 * bytes)) return Declined{"the images are not small"};
   if (!context.ignores_cost) {
-    if (!has_long_windows(geometry, context.isa)) return Declined{"the window is small"};
+    if (!has_long_windows(descriptor, context.isa)) return Declined{"the window is small"};
     if (const auto declined = check_sliding_cost(descriptor, context)) return *declined;
   }
   Extents unit = {1, 1, 1, 1, 1};

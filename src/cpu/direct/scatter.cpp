@@ -99,13 +99,13 @@ class Scatterer {
     const uint8_t* codes;
     const Stored<T>* image;
     int64_t src, src_step, dst, dst_step;
+    int64_t dst_lines = 1;  // a step each
 
     HWY_INLINE void advance() {
       prefetch(grad, src);
       prefetch(codes, src);
-      prefetch(image, dst);
       src += src_step;
-      dst += dst_step;
+      for (int64_t line = 0; line < dst_lines; ++line, dst += dst_step) prefetch(image, dst);
     }
   };
 
@@ -133,13 +133,17 @@ class Scatterer {
     const int64_t plane_places = sizes_.are_apart ? 0 : pixels;
     std::fill(places_ + planes * kPlaneChunk, places_ + kTerms, sizes_.spare);
     std::fill(terms_ + planes * kPlaneChunk, terms_ + kTerms, Lane{0});
+    const int64_t results = ceil_div(pixels * kChannelsInTurn, windows);
+    const int64_t lines =
+        call_.prefetches_beyond_core() ? ceil_div(results * sizeof(T), kCacheLine) : 1;
     Prefetcher prefetcher{grad_.data,
                           codes_.data,
                           image_,
                           (outer + planes) * windows,
                           kChannelsInTurn,
                           outer * pixels,
-                          ceil_div(pixels * kChannelsInTurn, windows)};
+                          ceil_div(results, lines),
+                          lines};
     for (int64_t first = 0; first < windows; first += kPlaneChunk) {
       const int64_t count = std::min(kPlaneChunk, windows - first);
       for (int64_t i = 0; i < count; i += kLanes<DU>) {

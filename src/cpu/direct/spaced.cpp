@@ -203,6 +203,8 @@ bool beats_whole_vectors(const Descriptor& descriptor) {
   if (descriptor.codes == Codes::none)
     return width.stride > kMaxLaneStride && visits_per_element(geometry) < 0.2 &&
            geometry.taps() <= 1 + 12 / width.windows;
+  // `taps` searches a window that is one run in a few loads.
+  if (width.windows <= 2 && width.kernel >= 7 && geometry.taps() == width.kernel) return false;
   return geometry.taps() <= cost_in_whole_vectors(width, has_indices);
 }
 

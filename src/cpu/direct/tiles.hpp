@@ -16,6 +16,10 @@ struct Call : Pooling {
   bool prefetches = true;
 
   bool stays_in_core() const { return residence == Residence::core; }
+  // For kernels whose prefetches cost too much to make them in a core.
+  bool prefetches_beyond_core() const {
+    return residence == Residence::memory || (prefetches && !stays_in_core());
+  }
   bool streams_pixels() const { return streams && has_pixels_of_whole_lines(*this); }
 };
 

@@ -19,16 +19,15 @@ namespace {
 using direct::WindowRun;
 
 // A window with fewer real taps repeats its last one, which then wins nothing. Without codes, the
-// lanes of D are as narrow as T.
-template <class T, class D, int64_t kTaps, bool kWithCodes>
+// lanes of D are as narrow as T. `kNewTaps` of a window lie in no earlier one.
+template <class T, class D, int64_t kTaps, bool kWithCodes, int64_t kNewTaps = kTaps>
 class UnrolledPooler {
   using Key = SortKey<Max, T>;
   using Element = std::conditional_t<kWithCodes, Stored<T>, typename Key::Lane>;
   using W = Winner<D, kWithCodes>;
 
-  // For a vector of results. Nine taps overlap, so they bring fewer new lines.
-  static constexpr int64_t kPrefetches =
-      ceil_div((kTaps == 9 ? 4 : kTaps) * kLanes<D> * sizeof(T), kCacheLine);
+  // For a vector of results.
+  static constexpr int64_t kPrefetches = ceil_div(kNewTaps * kLanes<D> * sizeof(T), kCacheLine);
   static constexpr int64_t kAheadInY = 2048 / sizeof(T);
 
  public:
@@ -152,7 +151,8 @@ direct::Kernel kernel_for(const Geometry& geometry) {
   if (geometry.taps() == 3) return UnrolledPooler<T, D, 3, kWithCodes>::pool;
   if (geometry.taps() == 4) return UnrolledPooler<T, D, 4, kWithCodes>::pool;
   if (geometry.taps() <= 8) return UnrolledPooler<T, D, 8, kWithCodes>::pool;
-  return UnrolledPooler<T, D, 9, kWithCodes>::pool;
+  if (direct::pixels_per_stride(geometry) > 4) return UnrolledPooler<T, D, 9, kWithCodes>::pool;
+  return UnrolledPooler<T, D, 9, kWithCodes, 4>::pool;
 }
 
 direct::Kernel choose_kernel(const Descriptor& descriptor) {
@@ -193,7 +193,9 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
   const int64_t pixel_bytes = descriptor.pixel_bytes();
   const double visits = visits_per_element(geometry);
   const bool only_reads = descriptor.codes == Codes::none && visits < 1.1;
-  if (pixel_bytes < (only_reads ? 8 : 16)) return Declined{"the channels would fill few lanes"};
+  const bool is_joined = width.stride == 1 && geometry.inner() < 4;  // by a tile program
+  if (pixel_bytes < (only_reads ? 8 : 16) || is_joined)
+    return Declined{"the channels would fill few lanes"};
   const bool is_wide = pixel_bytes >= (has_indices ? 32 : 128);
   const bool searches_often = has_indices && context.isa == Isa::avx512;
   if (visits > (!is_wide ? 2.4 : searches_often ? 9 : 4.1))
@@ -202,6 +204,8 @@ std::optional<Declined> check_cost(const Descriptor& descriptor, const PlanConte
   const bool reads_planes = descriptor.codes == Codes::none &&
                             has_pixels_of_whole_lines(descriptor) &&
                             geometry.taps() == geometry.axes[0].kernel;
+  if (context.residence != Residence::core && pixels_per_stride(geometry) > 2 * geometry.taps())
+    return Declined{"most prefetches would be of pixels between the windows"};
   if (context.residence == Residence::memory && !reads_planes &&
       !is_prefetched_in_order({descriptor}))
     return kNotInOrder;

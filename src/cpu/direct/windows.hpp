@@ -50,6 +50,13 @@ inline double terms_per_element(const Geometry& geometry) {
   return 1.0 * geometry.windows() / geometry.pixels();
 }
 
+// How many pixels of an evenly spaced image each further window stands for.
+inline int64_t pixels_per_stride(const Geometry& geometry) {
+  int64_t pixels = 1;
+  for (const Axis& axis : geometry.axes) pixels *= axis.windows > 1 ? axis.stride : axis.extent;
+  return pixels;
+}
+
 // The windows whose taps are all real. The end may lie before the beginning.
 inline Range whole_windows(const Axis& axis) {
   return {axis.real_windows(0).begin, axis.real_windows(axis.kernel - 1).end};

@@ -38,6 +38,16 @@ TEST(Residence, InTheCoreDoesNotDependOnTheLastLevel) {
   cache_bytes = before;
 }
 
+// Intel's recent servers are the only processors whose last level is left to the hardware.
+TEST(Residence, ACallThatOutgrowsACorePrefetches) {
+#ifdef __x86_64__
+  if (__builtin_cpu_is("intel")) GTEST_SKIP() << "the processor is Intel's";
+#endif
+  const std::int64_t before = cache_bytes.exchange(16 << 20);
+  EXPECT_FALSE(hardware_prefetch_suffices(1 << 20));
+  cache_bytes = before;
+}
+
 // The tests of the kernels rely on this to reach the paths of large calls.
 TEST(Residence, WithNoCacheEvenATinyCallPrefetchesAndStreams) {
   const std::int64_t before = cache_bytes.exchange(0);

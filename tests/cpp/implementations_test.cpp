@@ -230,6 +230,9 @@ TEST(Implementations, WindowsWithChannelsLastAvoidTheTilePrograms) {
   EXPECT_EQ(choice_for(descriptor_of(kAvgPool, last(128, {side, side}))), "direct_column_average");
   EXPECT_EQ(choice_for(descriptor_of(kAvgPoolGrad, last(128, {side, side}))),
             "direct_disjoint_average_grad");
+  const Slide head{7, 7, 7};
+  EXPECT_EQ(choice_for(descriptor_of(kAvgPoolGrad, last(128, {head, head}))),
+            "direct_average_global_grad");
   const Slide around{20, 5, 1, 1, 2, 2};
   EXPECT_EQ(choice_for(descriptor_of(kMaxPool, last(512, {around, around}))), "direct_axiswise");
   EXPECT_EQ(choice_for(descriptor_of(kAvgPool, last(6, {{999, 999, 999}}))),

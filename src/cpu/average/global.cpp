@@ -122,6 +122,15 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace poolfold::cpu::average {
+namespace {
+
+// `disjoint` pays for each row and each pixel, which shows while the result stays cached.
+bool gains_from_stretches(const Descriptor& descriptor, const PlanContext& context) {
+  const int64_t widest = descriptor.geometry.pixels() <= 128 ? 512 : 192;
+  return descriptor.pixel_bytes() <= widest && context.residence != Residence::memory;
+}
+
+}  // namespace
 
 Outcome global(const Descriptor& descriptor, const PlanContext& context) {
   if (const auto declined = direct::check_lanes(descriptor, context)) return *declined;
@@ -130,10 +139,7 @@ Outcome global(const Descriptor& descriptor, const PlanContext& context) {
   const auto& [depth, height, width] = geometry.axes;
   const int64_t lanes = direct::lanes_of(descriptor, context);
   const bool adjoint = descriptor.writes_image();
-  // Short pixels are copied in longer stretches here, while those stay cached.
-  const bool has_stretches =
-      descriptor.pixel_bytes() <= 512 && context.residence != Residence::memory;
-  if (adjoint && !context.ignores_cost && !has_stretches &&
+  if (adjoint && !context.ignores_cost && !gains_from_stretches(descriptor, context) &&
       copies_pixels_quickly(descriptor, context) && !check_vector_geometry(descriptor))
     return Declined{"`disjoint` writes such pixels faster"};
   if (!adjoint) {

@@ -171,7 +171,10 @@ bool average_pairs(const Call& call, const Pointers& tensors, const Box& tile,
       }
     });
   };
-  if (inner > 1 && prefetches) {
+  // The hardware keeps up with a few rows of wide pixels, unless all must be read from memory.
+  const bool is_followed = kRows > 1 && call.pixel_bytes() >= 2 * kCacheLine &&
+                           (kAdjoint || call.residence != Residence::memory);
+  if (inner > 1 && prefetches && !is_followed) {
     across_channels(std::true_type());
   } else if (inner > 1) {
     across_channels(std::false_type());

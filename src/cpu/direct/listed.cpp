@@ -29,6 +29,17 @@ struct List {
   std::byte* plane;
 };
 
+template <class Element>
+constexpr int64_t kAhead = 4096 / sizeof(Element);
+
+// A later plane, since the hardware follows no list. A large one would hold up the loads.
+template <class Element>
+HWY_INLINE void prefetch_after(const Element* plane, int64_t size) {
+  if (size > 2 * kAhead<Element>) return;
+  const Element* const later = plane + std::max(size, kAhead<Element>);
+  for (int64_t i = 0; i < size; i += kCacheLine / sizeof(Element)) prefetch(later, i);
+}
+
 template <class T>
 bool fold_listed(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch) {
   const List list(call.geometry, scratch);
@@ -42,17 +53,22 @@ bool fold_listed(const Call& call, const Pointers& tensors, const Box& tile, std
   for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
     fill_with_zeros(sums, pixels + direct::kPaddingPlaces);
     const auto terms = cols + outer * list.entries;
+    auto* const image = static_cast<Stored<T>*>(tensors[1]) + outer * pixels;
+    if (call.prefetches_beyond_core()) {
+      prefetch_after(terms.data, list.entries);
+      if (!call.streams) prefetch_after(image, pixels);
+    }
 #pragma GCC unroll 4
     for (int64_t i = 0; i < list.entries; ++i)
       sums[list.places[i]] += Number<T>::read_one(terms, i);
-    write_run<T>(sums, static_cast<Stored<T>*>(tensors[1]) + outer * pixels, pixels, call.streams);
+    write_run<T>(sums, image, pixels, call.streams);
   }
   return true;
 }
 
 template <class Bits>
 bool unfold_listed(const Call& call, const Pointers& tensors, const Box& tile, std::byte* scratch) {
-  constexpr int64_t kPerLine = kCacheLine / sizeof(Bits), kAhead = 4096 / sizeof(Bits);
+  constexpr int64_t kPerLine = kCacheLine / sizeof(Bits);
   const List list(call.geometry, scratch);
   const int64_t pixels = call.geometry.pixels();
   auto* const plane = reinterpret_cast<Bits*>(list.plane);
@@ -61,12 +77,11 @@ bool unfold_listed(const Call& call, const Pointers& tensors, const Box& tile, s
   for (int64_t outer = tile[kOuter].begin; outer < tile[kOuter].end; ++outer) {
     const Bits* const x = static_cast<const Bits*>(tensors[0]) + outer * pixels;
     std::copy_n(x, pixels, plane);
-    for (int64_t i = 0; prefetches && i < pixels; i += kPerLine)
-      prefetch(x + std::max(pixels, kAhead), i);
+    if (prefetches) prefetch_after(x, pixels);
     Bits* const cols = static_cast<Bits*>(tensors[1]) + outer * list.entries;
     int64_t i = 0;
     for (;; i += kPerLine) {
-      if (prefetches) prefetch_near(cols + kAhead, i);
+      if (prefetches) prefetch_near(cols + kAhead<Bits>, i);
       if (i + kPerLine > list.entries) break;
       POOLFOLD_EACH_BELOW(j, kPerLine) cols[i + j] = plane[list.places[i + j]];
     }
@@ -94,6 +109,7 @@ bool copy_listed(const Call& call, const Pointers& tensors, const Box& tile, std
   const uint16_t* const to = folds ? list.places : real_entries;
   const int64_t src_plane = folds ? list.entries : pixels,
                 dst_plane = folds ? pixels : list.entries;
+  const bool prefetches = call.prefetches_beyond_core() && 4 * count >= src_plane;
   const int64_t run_bytes = call.stays_in_core() ? 4 << 10 : 64 << 10;  // cleared at once
   const int64_t in_run = ceil_div(run_bytes, dst_plane * sizeof(Bits));
   const auto* src = static_cast<const Bits*>(tensors[0]) + tile[kOuter].begin * src_plane;
@@ -102,6 +118,7 @@ bool copy_listed(const Call& call, const Pointers& tensors, const Box& tile, std
     const int64_t planes = std::min(in_run, left);
     if (count < dst_plane) fill_with_zeros(dst, planes * dst_plane, call.stays_in_core());
     for (int64_t plane = 0; plane < planes; ++plane, src += src_plane, dst += dst_plane) {
+      if (prefetches) prefetch_after(src, src_plane);
 #pragma GCC unroll 4
       for (int64_t i = 0; i < count; ++i) dst[to[i]] = src[from[i]];
     }
@@ -170,6 +187,11 @@ bool has_few_copies(const Descriptor& descriptor) {
   const Axis& width = geometry.axes[2];
   if (!has_windows_apart(geometry) || (width.stride == 1 && width.windows > 2)) return false;
   if (is_sequence(geometry) && has_shuffled_joined_rows(width)) return false;
+  // Such windows only leave a margin, and `row_fold` interleaves them in vectors.
+  const auto is_tiled = [](const Axis& axis) { return axis.kernel == axis.stride; };
+  if (descriptor.kind == Kind::fold && is_tiled(width) && is_tiled(geometry.axes[1]) &&
+      width.stride <= kLongestRowStride && width.windows >= 8)
+    return false;
   const bool has_phases = descriptor.kind == Kind::fold && width.stride >= 5 && width.kernel >= 3;
   return geometry.windows() <= 100 || (has_phases && width.windows < 32);
 }

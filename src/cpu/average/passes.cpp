@@ -48,13 +48,13 @@ Pass with_cheap_edges(Pass pass, const AxisSum& sum, int64_t vectors) {
   return pass;
 }
 
-// For a width whose elements are adjacent.
-std::vector<Pass> along_lanes(const AxisSum& sum, bool adjoint, int64_t lanes, int64_t rows) {
+// For a width whose elements are adjacent. `across` would sum it once the rows are the lanes.
+std::vector<Pass> along_lanes(const AxisSum& sum, Pass across, bool adjoint, int64_t lanes,
+                              int64_t rows) {
   const Axis& axis = sum.axis();
   const auto [period, shift] = sum.period();
   const bool little_padding = has_little_padding(axis);
   const bool dense = axis.dilation == 1;
-  const Pass pass = across_lanes(sum, kWidth);
   if (axis.spacing == Spacing::even && period == 1 && shift <= kMaxRunStride && little_padding) {
     const double loads =
         static_cast<double>(round_up(sum.outputs(), lanes)) * sum.most_terms() * shift;
@@ -71,10 +71,9 @@ std::vector<Pass> along_lanes(const AxisSum& sum, bool adjoint, int64_t lanes, i
   }
   // Few rows would fill few lanes of a transposition.
   const int64_t shortest = rows >= lanes / 2 ? 64 : axis.spacing == Spacing::even ? 16 : 1;
-  if (!adjoint && dense && pass.method == Method::chains && axis.kernel >= shortest)
+  if (!adjoint && dense && across.method == Method::chains && axis.kernel >= shortest)
     return {{Method::windows}};
-  const Pass across_rows = adjoint ? with_cheap_edges(pass, sum, ceil_div(rows, lanes)) : pass;
-  return {{Method::transpose}, across_rows, {Method::untranspose}};
+  return {{Method::transpose}, across, {Method::untranspose}};
 }
 
 }  // namespace
@@ -92,12 +91,11 @@ Passes::Passes(const Descriptor& descriptor, const PlanContext& context)
     const size_t dim = adjoint ? kWidth - i : kDepth + i;
     if (dim != kWidth && sum_on(dim).axis().is_identity()) continue;
     const Extents windows = pooled_extents(geometry);
-    const int64_t rows = volume(windows) / windows[kWidth];
+    const int64_t lines = volume(windows) / windows[dim];  // that are summed side by side
     Pass across = across_lanes(sum_on(dim), dim);
-    const int64_t vectors = ceil_div(volume(windows) / windows[dim], lanes);
-    if (adjoint) across = with_cheap_edges(across, sum_on(dim), vectors);
+    if (adjoint) across = with_cheap_edges(across, sum_on(dim), ceil_div(lines, lanes));
     for (const Pass& pass : dim == kWidth && geometry.inner() == 1 && lanes > 1
-                                ? along_lanes(sum_on(dim), adjoint, lanes, rows)
+                                ? along_lanes(sum_on(dim), across, adjoint, lanes, lines)
                                 : std::vector{across}) {
       if (pass.reads_padding && (list.empty() || writes_rows(list.back()))) list.push_back({});
       list.push_back(pass);

@@ -114,20 +114,20 @@ HWY_AFTER_NAMESPACE();
 namespace poolfold::cpu::direct {
 namespace {
 
-// The later kernels pay for each pixel. They shuffle strides up to 4, and transpose longer rows of
-// taps.
+// The other kernels pay for each pixel. They shuffle strides up to 4, transpose longer rows of
+// taps, and list the entries of short rows of windows.
 bool is_sparse(const Descriptor& descriptor, int64_t lanes) {
   const Geometry& geometry = descriptor.geometry;
   const Axis& width = geometry.axes[2];
   const double entries = 1.0 * geometry.taps() * geometry.windows() / geometry.pixels();
   const bool fills_rows = width.kernel <= 3 || width.windows >= 8;
-  if (geometry.windows() < 8 && geometry.pixels() < 64) return false;  // Each plane is set up.
+  if (geometry.windows() < 8 && geometry.pixels() < 64) return false;  // A list serves all planes.
   if (width.kernel > 8 || geometry.taps() > 128) return false;  // Each tile sets each tap up.
   if (descriptor.kind == Kind::fold)
     return entries <= (width.stride >= 3 && fills_rows ? 0.36 : 0.1);
   const int64_t bytes = size_of(descriptor.dtype);
   if (width.stride <= 4) {
-    // `row_unfold` takes shorter sequences.
+    // `row_unfold` takes shorter sequences, and `listed` short rows.
     const bool is_long_sequence =
         is_sequence(geometry) && width.windows > kMostUnfoldedGroups * lanes;
     const bool is_shuffled_slowly =
